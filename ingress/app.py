@@ -1,7 +1,6 @@
 """The aiohttp application and its server."""
 
 import asyncio
-import errno
 import gc
 import secrets
 
@@ -10,15 +9,17 @@ from redis.exceptions import RedisError
 
 from ingress.auth import TOKENS, guard, tokens_of
 from ingress.openapi import route_tables
+from ingress.stalls import drop_stalled_clients
 from ingress.web import JOBS, MAX_BODY_BYTES, SETTINGS, STOPPING, Handler, respond
 from runtime import context
 from runtime.home import owner_token, write_private
 from runtime.jobs import Jobs
 from runtime.logs import log, whereabouts
 from runtime.presence import announce
-from runtime.process import port_taken
+from runtime.process import binding
 from runtime.settings import Settings
-from schemas.errors import BrokerUnavailable, ClawyardError, SetupError
+from schemas.chat import CHAT
+from schemas.errors import BrokerUnavailable, ClawyardError
 
 
 @web.middleware
@@ -85,15 +86,13 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
             app, access_log=None, handler_cancellation=True, shutdown_timeout=settings.queues.drain_s
         )
         await runner.setup()
-        try:
+        with binding(settings):
             await web.TCPSite(runner, settings.bind, settings.port, backlog=1024).start()
-        except OSError as error:
-            if error.errno == errno.EADDRINUSE:
-                raise port_taken(settings) from None
-            raise SetupError(f"Cannot listen on {settings.bind}: {error.strerror}.") from None
+        reaper = asyncio.create_task(drop_stalled_clients(runner, jobs.timeout_of(CHAT)))
         write_private(settings.home / "url", settings.url)
         gc.freeze()
         log.info("ready", url=settings.url)
         async with announce(jobs.broker, ["ingress"], settings.queues):
             await stopping.wait()
+        reaper.cancel()
         await runner.cleanup()

@@ -1,9 +1,11 @@
 """How each long-running part starts and stops."""
 
 import asyncio
+import errno
 import os
 import signal
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvloop
@@ -36,11 +38,19 @@ def run_part(name: str, main: Callable[[Settings, asyncio.Event], Coroutine[Any,
     uvloop.run(supervised())
 
 
-def port_taken(settings: Settings) -> SetupError:
-    return SetupError(
-        f"Port {settings.port} is already taken, perhaps by another Clawyard or by openclaw-model-bridge. "
-        f"Stop that program (`lsof -i :{settings.port}` names it), or set CLAWYARD_PORT to a free port."
-    )
+@contextmanager
+def binding(settings: Settings) -> Iterator[None]:
+    """Turns a failure to listen on the ingress's address into an error with its remedy."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise SetupError(f"Cannot listen on {settings.bind}: {error.strerror}.") from None
+        raise SetupError(
+            f"Port {settings.port} is already taken, perhaps by another Clawyard or by "
+            f"openclaw-model-bridge. Stop that program (`lsof -i :{settings.port}` names it), "
+            "or set CLAWYARD_PORT to a free port."
+        ) from None
 
 
 async def repeat(every_s: float, work: Callable[[], Awaitable[object]]) -> None:

@@ -1,5 +1,4 @@
 import asyncio
-import errno
 import json
 import os
 import socket
@@ -17,7 +16,7 @@ from cli.stack.supervisor import Child
 from runtime.broker import Broker
 from runtime.home import claim, owner_token
 from runtime.presence import present
-from runtime.process import port_taken, run_part
+from runtime.process import binding, run_part
 from runtime.settings import Settings
 from schemas.errors import BrokerUnavailable, SetupError
 
@@ -87,12 +86,8 @@ def _claim_home(settings: Settings, stack: AsyncExitStack) -> None:
 
 def check_port(settings: Settings) -> None:
     family = socket.AF_INET6 if ":" in settings.bind else socket.AF_INET
-    try:
+    with binding(settings):
         socket.create_server((settings.bind, settings.port), family=family).close()
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise port_taken(settings) from None
-        raise SetupError(f"Cannot listen on {settings.bind}: {error.strerror}.") from None
 
 
 async def _await_parts(settings: Settings, parts: list[str]) -> None:

@@ -49,16 +49,7 @@ async def _serve_trial(model: str, stack: AsyncExitStack) -> str | None:
             return None
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         port = str(placeholder.getsockname()[1])
-    command = [
-        *PYTHON,
-        "transformers.cli.transformers",
-        "serve",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-    ]
+    command = [*PYTHON, "cli.stack.trial", "serve", model, "--host", "127.0.0.1", "--port", port]
     quiet = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error"}
     server = Child("trial model", [*command, "--log-level", "error"], quiet | NO_TELEMETRY)
     stack.push_async_callback(server.stop, 5)

@@ -173,5 +173,5 @@ def test_trial_model_answers_people_but_never_openclaw(tmp_path):
         assert "only for trying things out" in stack.log
         question = [{"role": "user", "content": "What is the capital of France?"}]
         answer = chat(stack, messages=question, temperature=0, max_tokens=16)
-        assert "Paris" in text_in(events_of(answer))
+        assert "Paris" in text_in(events_of(answer)) and "INFO:" not in stack.log
         assert chat(stack, role="openclaw").error["code"] == "no_provider"
