@@ -8,7 +8,8 @@ from collections import OrderedDict
 from runtime.settings.kb import KbSettings
 from workers.kb.models import MAX_CHUNK_TOKENS, Encoder, Matrix, batches
 from workers.kb.store.identity import digest
-from workers.kb.terms import ENGLISH_FILLERS, words
+from workers.kb.terms import words
+from workers.phrases import ENGLISH_FILLERS
 
 REMEMBERED = 20_000  # Passages, at 1.5 KB each.
 _SAMPLE_CHARS = 600

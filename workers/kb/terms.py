@@ -7,6 +7,8 @@ from itertools import pairwise
 import regex
 import Stemmer
 
+from workers.phrases import ENGLISH_FILLERS
+
 # These scripts put no spaces between words, or glue endings to them, so pairs of characters stand in.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(
@@ -28,12 +30,6 @@ LOOSE = "~"
 _PREFIX = 5
 _LONGEST = 40
 
-_FILLERS = """
-a about an and any are as at be been but by can could did do does for from had has have he her his how i
-if in into is it its me my no not of on or our s she should so some such t than that the their them then
-there these they this those to was we were what when where which who whom why will with would you your
-"""
-ENGLISH_FILLERS = frozenset(_FILLERS.split())
 # Notes seldom ask, so "what", "how" and "who" would pass for the rarest words of a Chinese question.
 _CHINESE_ASKING = regex.compile(
     r"[为為]?[什甚][么麼](?:[时時]候|[样樣])?|怎[么麼]?[样樣]?|如何|[为為]何|何[时時处處种種]"
