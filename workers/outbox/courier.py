@@ -1,7 +1,8 @@
 """Takes messages in, and carries them to their channels."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -12,7 +13,7 @@ from runtime.logs import log
 from runtime.process import repeat
 from runtime.settings import Settings
 from runtime.settings.live import LiveSettings
-from schemas.errors import ClawyardError, DatabaseUnavailable
+from schemas.errors import BrokerUnavailable, ClawyardError, DatabaseUnavailable
 from schemas.watchers import ChannelFailure, OutboxState
 from workers.lease import lease
 from workers.outbox import store
@@ -30,7 +31,15 @@ LONGEST_PAUSE_S = 900
 class Outbox:
     """Any number of workers may have one. A channel is served by one of them at a time."""
 
-    def __init__(self, settings: Settings, database: Database, broker: Broker) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        broker: Broker,
+        on_duty: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Redis hands out the turns. While it is away, the one worker `on_duty` sends what is critical."""
+        self._on_duty = on_duty
         self._live, self._database, self._broker = LiveSettings(settings), database, broker
         self._wanted = asyncio.Event()
         self._rounds: dict[str, asyncio.Task[None]] = {}
@@ -60,20 +69,7 @@ class Outbox:
 
     async def keep_draining(self) -> None:
         """For `worker.background`."""
-
-        async def look() -> None:
-            self._wanted.clear()
-            await self._start_rounds()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self._wanted.wait(), min(LOOK_S, self._live.current().delivery.retry_s)
-                )
-
-        async def keep_looking() -> None:
-            while True:
-                await look()
-
-        await repeat(LOOK_S, keep_looking)
+        await repeat(LOOK_S, self._keep_looking)
 
     async def drain(self) -> None:
         """Tries what is due, and returns when each channel is done or has failed."""
@@ -94,6 +90,14 @@ class Outbox:
             failures=[one for one in await self._database.read(store.failures) if one.channel in in_use],
         )
 
+    async def _keep_looking(self) -> None:
+        while True:
+            self._wanted.clear()
+            await self._start_rounds()
+            pause_s = min(LOOK_S, self._live.current().delivery.retry_s)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), pause_s)
+
     async def _start_rounds(self) -> None:
         """Each channel has a task of its own, so that a slow one holds up no other."""
         settings, letters = self._live.current(), await self._database.read(store.waiting)
@@ -105,9 +109,14 @@ class Outbox:
 
     async def _round(self, url: str) -> None:
         settings = self._live.current()
+        turn = lease(self._broker, f"outbox:{label_of(url)}", settings.queues.lost_after_s)
         try:
-            async with lease(self._broker, f"outbox:{label_of(url)}", settings.queues.lost_after_s) as ours:
-                while ours and (letters := _due(await self._database.read(store.waiting), url, settings)):
+            async with AsyncExitStack() as held:
+                try:
+                    ours, which = await held.enter_async_context(turn), store.waiting
+                except BrokerUnavailable:
+                    ours, which = self._on_duty(), store.critical
+                while ours and (letters := _due(await self._database.read(which), url, settings)):
                     for letter in letters[:BETWEEN_LOOKS]:
                         if not await self._deliver(letter, url, settings):
                             return

@@ -53,6 +53,10 @@ def waiting(connection: sa.Connection) -> list[Letter]:
     return list(letters.values())
 
 
+def critical(connection: sa.Connection) -> list[Letter]:
+    return [letter for letter in waiting(connection) if letter.critical]
+
+
 def text_of(connection: sa.Connection, letter: Letter) -> str:
     return connection.scalar(sa.select(outbox.c.text).where(outbox.c.id == letter.id)) or ""
 
