@@ -35,7 +35,7 @@ class Edits:
 
     def get(self, path: str | KeyPath, default: Any = None) -> Any:
         value = _lookup(self.config, _keys(path))
-        return default if value is _ABSENT else value
+        return default if value is _ABSENT or value is None else value
 
     def set(self, path: str | KeyPath, value: Any) -> None:
         keys = _keys(path)
@@ -60,8 +60,9 @@ class Edits:
         """The mapping that holds the last key, and how many levels had to be made for it."""
         holder, made = self.config, 0
         for depth, key in enumerate(keys[:-1], 1):
-            made += key not in holder
-            holder = holder.setdefault(key, {})
+            if holder.get(key) is None:
+                holder[key], made = {}, made + 1
+            holder = holder[key]
             if not isinstance(holder, dict) or "$include" in holder:
                 raise SetupError(
                     f"`{'.'.join(keys[:depth])}` must stand in the main file itself, as an object."
