@@ -95,3 +95,6 @@ async def test_a_merged_note_gains_its_files_edits_and_is_not_doubled(folder, he
     for more in ("three", "three\n\nfour"):
         await folder.scan({"a.md": f"{head}# T\n\none\n\n{more}"})
         assert folder.notes() == [f"# T\n\none\n\ntwo\n\n{(folder.root / 'b.md').as_uri()}\n\n{more}"]
+    await folder.scan({"b.md": "# T\n\ntwo\n\nfive"})
+    (text,) = folder.notes()
+    assert text.endswith("four\n\nfive")

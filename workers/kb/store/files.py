@@ -32,11 +32,10 @@ def keep(connection: sa.Connection, file: File, draft: Draft, gone: Set[str] = f
     note = writer.find(draft) or (writer.row(before) if before else None)
     holders = connection.execute(sa.select(files).filter_by(note_id=note.id)).all() if note else []
     ours = [one.host == file.host and (one.path == file.path or one.path in gone) for one in holders]
-    own = note if ours and all(ours) else None
-    if own and own.keeper == "merge" and draft.kind == "text":
-        stored = writer.extend(own, draft)
+    if note and any(ours) and note.keeper == "merge" and draft.kind == "text":
+        stored = writer.extend(note, draft)
     else:
-        replacing = own.id if own and own.keeper == "files" else None
+        replacing = note.id if note and ours and all(ours) and note.keeper == "files" else None
         stored = writer.add(draft, location=_url(file.path), replacing=replacing)
     _link(writer, file, stored.id)
     return stored

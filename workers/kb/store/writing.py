@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import Field
 
-from runtime.tables.kb import changes, notes, pictures
+from runtime.tables.kb import changes, files, notes, pictures
 from schemas.base import Message
 from schemas.errors import BadRequest, NotFound, TooLarge
 from schemas.kb import MAX_NOTE_CHARS, Label, Moment, NoteKind, Stored, Text
@@ -84,7 +84,7 @@ class Writer:
         return len(removed)
 
     def merge(self, ids: list[str]) -> Stored:
-        """Folds notes into the first. It gains their tags, their URLs and the paragraphs that it lacks."""
+        """Folds notes into the first. It gains their tags, URLs and files, and the paragraphs it lacks."""
         kept, *others = [self.row(note_id) for note_id in dict.fromkeys(ids)]
         if not others or any(note.kind != "text" for note in [kept, *others]):
             raise BadRequest("A merge takes two or more different text notes.")
@@ -92,7 +92,9 @@ class Writer:
         for other in others:
             text = _extended(kept.title, text, [other.title, *other.text.split("\n\n"), other.url or ""])
             tags = [*tags, *other.tags]
-        self.remove([other.id for other in others])
+        ids = [other.id for other in others]
+        self.connection.execute(sa.update(files).where(files.c.note_id.in_(ids)).values(note_id=kept.id))
+        self.remove(ids)
         self._update(kept, {"text": text, "tags": tags, "keeper": "merge"})
         return Stored(id=kept.id, status="updated")
 
