@@ -12,8 +12,17 @@ from runtime.database import upsert
 from runtime.tables.core import detached_jobs
 from runtime.wire import encode
 from schemas.base import JobKind, Reply, Request
+from schemas.errors import ClawyardError
 
 LISTED_S = 24 * 3600
+
+_INSERT = detached_jobs.insert()
+# Naming the run keeps a worker that was given up for dead from overwriting its successor.
+_CHANGE = detached_jobs.update().where(
+    detached_jobs.c.id == sa.bindparam("job"),
+    detached_jobs.c.runs == sa.bindparam("run"),
+    detached_jobs.c.ended_at.is_(None),
+)
 
 
 @dataclass(frozen=True)
@@ -30,23 +39,46 @@ def record(
     *,
     name: str | None = None,
     queue: str | None = None,
+    claimed: bool = False,
 ) -> Ticket | None:
-    """Writes a job in the caller's transaction. None means that a job of that name has yet to end."""
+    """Writes a job in the caller's transaction. None means that a job of that name has yet to end.
+
+    A `claimed` job is in its first run already: the caller hands it to `Worker.adopt`, not to `dispatch`.
+    """
     ticket = Ticket(secrets.token_hex(16), kind.name, queue or kind.queue)
-    insert = upsert(connection, detached_jobs).values(
-        id=ticket.id,
-        kind=ticket.kind,
-        queue=ticket.queue,
-        name=name,
-        open_name=name,
-        request_id=context.request_id.get() or secrets.token_hex(8),
-        request=encode(request),
-        state="queued",
-        runs=0,
-        created_at=datetime.now(UTC),
-    )
-    written = connection.scalar(insert.on_conflict_do_nothing().returning(detached_jobs.c.id))
-    return ticket if written else None
+    row = vars(ticket) | {
+        "name": name,
+        "open_name": name,
+        "request_id": context.request_id.get() or secrets.token_hex(8),
+        "request": encode(request),
+        "state": "running" if claimed else "queued",
+        "runs": int(claimed),
+        "created_at": datetime.now(UTC),
+    }
+    if name is None:
+        connection.execute(_INSERT, row)
+        return ticket
+    insert = upsert(connection, detached_jobs).on_conflict_do_nothing().returning(detached_jobs.c.id)
+    return ticket if connection.scalar(insert, row) else None
+
+
+def settle(
+    connection: sa.Connection, job_id: str, run: int, reply: bytes | None, error: ClawyardError | None
+) -> None:
+    ending = {
+        "state": "failed" if error else "done",
+        "open_name": None,
+        "request": None,
+        "reply": reply,
+        "error_code": error and error.code,
+        "error": error and error.message,
+        "ended_at": datetime.now(UTC),
+    }
+    connection.execute(_CHANGE, {"job": job_id, "run": run, **ending})
+
+
+def requeue(connection: sa.Connection, job_id: str, run: int) -> None:
+    connection.execute(_CHANGE, {"job": job_id, "run": run, "state": "queued"})
 
 
 def dispatch(broker: Broker, ticket: Ticket) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from runtime import rq_books
 from runtime.broker import Broker, Command
 from runtime.database import Database
-from runtime.detached import Ticket, dispatch
+from runtime.detached import Ticket, dispatch, requeue, settle
 from runtime.tables.core import detached_jobs as jobs
 from runtime.tables.core import identity
 from schemas.errors import ClawyardError, WorkerLost
@@ -43,22 +43,7 @@ class Ledger:
         return await self._database.write(lambda db: db.execute(claim).first())
 
     async def settle(self, job_id: str, run: int, reply: bytes | None, error: ClawyardError | None) -> None:
-        await self._change(
-            job_id,
-            run,
-            state="failed" if error else "done",
-            open_name=None,
-            request=None,
-            reply=reply,
-            error_code=error and error.code,
-            error=error and error.message,
-            ended_at=datetime.now(UTC),
-        )
-
-    async def _change(self, job_id: str, run: int, **values: object) -> None:
-        # Naming the run keeps a worker that was given up for dead from overwriting its successor.
-        change = jobs.update().where(jobs.c.id == job_id, jobs.c.runs == run, jobs.c.ended_at.is_(None))
-        await self._database.write(lambda db: db.execute(change.values(values)))
+        await self._database.write(settle, job_id, run, reply, error)
 
     async def sweep(self, queues: list[str], repeatable: set[str]) -> bool:
         """Recovers jobs that were neither waiting nor leased in two sweeps running. False if none is open.
@@ -86,7 +71,7 @@ class Ledger:
                 if row.kind not in repeatable or row.runs >= MAX_RUNS:
                     await self.settle(row.id, row.runs, None, WorkerLost())
                     continue
-                await self._change(row.id, row.runs, state="queued")
+                await self._database.write(requeue, row.id, row.runs)
             dispatch(self._broker, Ticket(row.id, row.kind, row.queue))
         self._suspects = {(row.id, row.runs) for row in missing}
         return True

@@ -29,6 +29,7 @@ from workers.run import Run
 
 if TYPE_CHECKING:
     from runtime.database import Database
+    from runtime.detached import Ticket
     from workers.ledger import Ledger
 
 BOOKKEEPING_S = 0.1
@@ -79,6 +80,21 @@ class Worker:
     def background(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs `work` beside the jobs. If it raises, the worker ends; `repeat` guards against that."""
         self._background.append(work)
+
+    def adopt(self, ticket: "Ticket", work: Callable[[], Awaitable[object]]) -> None:
+        """Runs a detached job that was recorded as claimed, which spares it the queue and two commits.
+
+        `work` settles the job in its own last transaction. If it does not, the sweep takes it for lost.
+        """
+
+        async def perform() -> None:
+            try:
+                await self._in_time(run, work)
+            except (Exception, asyncio.CancelledError) as error:
+                run.fail(error)
+
+        run = Run(ticket.id, ticket.queue, ticket.kind, context.request_id.get() or "")
+        self._start(run, perform())
 
     async def open_database(self) -> "Database":
         """Migrates the database, and lets this worker run detached jobs."""
@@ -142,13 +158,18 @@ class Worker:
                     await connection.disconnect(nowait=True)
                     await asyncio.sleep(RECONNECT_S)
                 if taken and (job_id := taken[1].decode()) not in self._running:
-                    run = self._running[job_id] = Run(job_id, queue)
-                    run.task = asyncio.create_task(self._run(run))
-                    run.task.add_done_callback(partial(self._end, run, slots))
+                    run = Run(job_id, queue)
+                    self._start(run, self._run(run)).add_done_callback(lambda _: slots.release())
                 else:
                     slots.release()
         finally:
             await connection.disconnect(nowait=True)
+
+    def _start(self, run: Run, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._running[run.id] = run
+        run.task = asyncio.create_task(work)
+        run.task.add_done_callback(partial(self._end, run))
+        return run.task
 
     async def _run(self, run: Run) -> None:
         key = body_key(run.id)
@@ -190,24 +211,29 @@ class Worker:
     async def _perform(
         self, run: Run, fields: dict[str, Any], send: Send, seconds: float | None = None
     ) -> None:
-        context.request_id.set(run.request_id)
-        context.facts.set(run.facts)
         if run.kind not in self._handlers:
             raise BadRequest(f"The queue `{run.queue}` has no job kind `{run.kind}`.")
         kind, answer = self._handlers[run.kind]
+        request = _validated(kind, fields)
+        fields.clear()  # The request alone holds its bytes now, so a handler can let them go.
+        await self._in_time(run, partial(answer, request, send), seconds)
+
+    async def _in_time(
+        self, run: Run, work: Callable[[], Awaitable[object]], seconds: float | None = None
+    ) -> None:
+        context.request_id.set(run.request_id)
+        context.facts.set(run.facts)
         loop = asyncio.get_running_loop()
+        kind, _ = self._handlers[run.kind]
         deadline = loop.time() + (self.jobs.timeout_of(kind) if seconds is None else seconds)
         context.deadline.set(deadline)
         timer = loop.call_at(deadline, run.expire)
         try:
-            request = _validated(kind, fields)
-            fields.clear()  # The request alone holds its bytes now, so a handler can let them go.
-            await answer(request, send)
+            await work()
         finally:
             timer.cancel()
 
-    def _end(self, run: Run, slots: asyncio.Semaphore, _task: object) -> None:
-        slots.release()
+    def _end(self, run: Run, _task: object) -> None:
         del self._running[run.id]
         if run.kind:
             run.ended_at = datetime.now(UTC)
