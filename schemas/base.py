@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
 
 Role = Literal["owner", "openclaw", "plugin", "chat"]
 
@@ -56,9 +57,13 @@ def part_of(queue: str) -> str:
     return queue.partition("@")[0].partition("-")[0]
 
 
+def reason(problem: ErrorDetails) -> str:
+    return problem["msg"].removeprefix("Value error, ")
+
+
 def explain(error: ValidationError) -> str:
     """Names the first few wrong fields, without repeating their values."""
     problems = error.errors(include_input=False, include_url=False)[:3]
     return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]])) for problem in problems
+        ": ".join(filter(None, [".".join(map(str, problem["loc"])), reason(problem)])) for problem in problems
     )

@@ -20,7 +20,6 @@ class Run:
     """Empty until the job's request is in hand."""
     request_id: str = ""
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    ended_at: datetime | None = None
     replies: ReplyChannel | None = None
     """None for a detached job."""
     task: asyncio.Task[None] | None = None

@@ -3,18 +3,16 @@
 import asyncio
 import faulthandler
 import itertools
-import math
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
-from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from runtime import context, rq_books
-from runtime.broker import OUTAGES, PATIENCE_S, RECONNECT_S, Command, Subscription
+from runtime.broker import OUTAGES, PATIENCE_S, RECONNECT_S, Subscription
 from runtime.jobs import Jobs
 from runtime.logs import log
 from runtime.presence import announce
@@ -22,20 +20,19 @@ from runtime.process import repeat
 from runtime.settings import Settings
 from runtime.wire import CONTROL_CHANNEL, HEARTBEAT_S, Frame, body_key, decode, encode, unpack_frames
 from schemas.base import JobKind, Reply, Request, explain
-from schemas.errors import BadRequest, SetupError, WorkerLost
-from schemas.records import JobRecord
+from schemas.errors import BadRequest, WorkerLost
+from workers.bookkeeper import Bookkeeper
 from workers.replies import Publisher, ReplyChannel
 from workers.run import Run
+from workers.same_database import DatabaseMarks
 
 if TYPE_CHECKING:
     from runtime.database import Database
     from runtime.detached import Ticket
     from workers.ledger import Ledger
 
-BOOKKEEPING_S = 0.1
 # A slow model is no reason for the event loop to stop, so that is borne for less than a long call is.
 FROZEN_S = 45
-IDLE_BEATS = 10
 TIDY_S = 60
 SWEEP_S = 2.5 * HEARTBEAT_S
 
@@ -52,7 +49,6 @@ class Worker:
         self._handlers: dict[str, tuple[JobKind[Any, Any], Callable[[Any, Send], Awaitable[None]]]] = {}
         self._background: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self._running: dict[str, Run] = {}
-        self._ended: list[Run] = []
         self._publisher = Publisher(self.broker, self._caller_left)
         self._ledger: Ledger | None = None
         self._database_id: str | None = None
@@ -113,16 +109,16 @@ class Worker:
     async def work(self, stopping: asyncio.Event) -> None:
         """Works until `stopping` is set, and then lets running jobs end."""
         limits, queues = self.settings.queues, list(self._slots)
-        self._books = rq_books.WorkerBooks(
-            self.name, queues, math.ceil(limits.lost_after_s) + IDLE_BEATS * HEARTBEAT_S
-        )
+        self._bookkeeper = Bookkeeper(self.name, queues, self.jobs, limits.lost_after_s)
+        marks = DatabaseMarks(self._database_id, queues, limits.lost_after_s) if self._database_id else None
         control = Subscription(self.broker, [CONTROL_CHANNEL], self._control)
         await _first(control.ready.wait(), stopping.wait())
-        if self._database_id and not stopping.is_set():
-            await self._refuse_another_database(self._database_id)
+        if marks and not stopping.is_set():
+            await marks.refuse_another(self.broker)
+        self.background(partial(self._beat, marks))
         self.background(partial(repeat, TIDY_S, partial(rq_books.tidy, self.broker)))
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(work()) for work in [self._beat, *self._background]]
+            helpers = [group.create_task(work()) for work in self._background]
             async with announce(self.broker, queues, limits):
                 takers = [group.create_task(self._take(queue)) for queue in queues]
                 log.info("ready", queues=",".join(queues))
@@ -133,8 +129,7 @@ class Worker:
             for task in helpers:
                 task.cancel()
         faulthandler.cancel_dump_traceback_later()
-        self._keep_books()
-        self.broker.tell(*self._books.leave())
+        self._bookkeeper.leave()
         await control.close()
 
     async def _drain(self, seconds: float) -> None:
@@ -236,52 +231,22 @@ class Worker:
     def _end(self, run: Run, _task: object) -> None:
         del self._running[run.id]
         if run.kind:
-            run.ended_at = datetime.now(UTC)
-            if not self._ended:
-                asyncio.get_running_loop().call_later(BOOKKEEPING_S, self._keep_books)
-            self._ended.append(run)
+            self._bookkeeper.ended(run)
 
-    def _keep_books(self) -> None:
-        """Records ended jobs a moment later, when their replies are long on their way."""
-        ended, self._ended = self._ended, []
-        for run in ended:
-            code, ended_at = run.error.code if run.error else None, run.ended_at or run.started_at
-            ms = round((ended_at - run.started_at).total_seconds() * 1000, 1)
-            self.broker.tell(
-                *self._books.finished(run.id, run.kind, run.queue, run.started_at, ended_at, code)
-            )
-            self.jobs.recorder.add(
-                JobRecord(
-                    run.kind,
-                    run.request_id,
-                    ended_at.timestamp(),
-                    ms,
-                    code,
-                    run.facts,
-                    run.error.status if run.error else None,
-                )
-            )
-            log.info("job", kind=run.kind, outcome=code or "ok", ms=ms, request_id=run.request_id)
-
-    async def _beat(self) -> None:
+    async def _beat(self, marks: DatabaseMarks | None) -> None:
         for number in itertools.count():
             # This timer runs without the GIL, so it ends a worker whose event loop is stuck.
             faulthandler.dump_traceback_later(
                 min(self.settings.queues.hung_after_s, FROZEN_S) + HEARTBEAT_S, exit=True
             )
             runs = [run for run in self._running.values() if run.kind]
-            # An idle worker renews its entries in RQ's books less often, to spare the processor.
-            commands: list[Command] = []
-            if runs or self._books.changed or number % IDLE_BEATS == 0:
-                commands = self._books.heartbeat(
-                    [(run.id, run.kind, run.queue, run.started_at) for run in runs]
-                )
+            commands = self._bookkeeper.heartbeat(number, runs) + (marks.renew() if marks else [])
             for run in runs:
                 if run.replies:
                     run.replies.signal(Frame.ALIVE)
                 elif self._ledger:
                     commands.append(self._ledger.lease(run.id))
-            if commands := commands + self._database_marks():
+            if commands:
                 self.broker.tell(*commands)
             await asyncio.sleep(HEARTBEAT_S)
 
@@ -303,34 +268,12 @@ class Worker:
         while await ledger.sweep(list(self._slots), repeatable):  # noqa: ASYNC110
             await asyncio.sleep(SWEEP_S)
 
-    def _database_marks(self, *flags: str) -> list[Command]:
-        if not self._database_id:
-            return []
-        expiry_ms = int(self.settings.queues.lost_after_s * 1000)
-        return [
-            ("SET", _database_key(queue), self._database_id, "PX", expiry_ms, *flags) for queue in self._slots
-        ]
-
-    async def _refuse_another_database(self, ours: str) -> None:
-        keys = map(_database_key, self._slots)
-        *_, marks = await self.broker.ask(*self._database_marks("NX"), ("MGET", *keys))
-        for queue, mark in zip(self._slots, marks, strict=True):
-            if mark and mark.decode() != ours:
-                raise SetupError(
-                    f"The workers of the queue `{queue}` use another database. "
-                    "Give all of them the same CLAWYARD_DATABASE_URL."
-                )
-
 
 def _validated(kind: JobKind[Request, Any], fields: dict[str, Any]) -> Request:
     try:
         return kind.request.model_validate(fields)
     except ValidationError as error:
         raise BadRequest(explain(error)) from None
-
-
-def _database_key(queue: str) -> str:
-    return f"clawyard:database:{queue}"
 
 
 async def _first(*waits: Coroutine[Any, Any, object]) -> None:

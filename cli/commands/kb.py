@@ -237,8 +237,14 @@ def _route(note_id: str) -> str:
 
 
 def _cited(number: int, hit: dict[str, Any]) -> str:
-    line = f"[{number}] {hit['title'] or 'Untitled'} ({hit['source']}, {hit['date'][:10]}, id {hit['id']})"
+    heading = hit["title"] or _opening(hit["snippet"])
+    line = f"[{number}] {heading} ({hit['source']}, {hit['date'][:10]}, id {hit['id']})"
     return f"{line}\n    {hit['url']}" if hit["url"] else line
+
+
+def _opening(text: str) -> str:
+    words = " ".join(text.split())
+    return words if len(words) <= 50 else f"{words[:49].rstrip()}…"
 
 
 def _show(value: Any, text: str, as_json: bool) -> None:

@@ -67,7 +67,7 @@ async def _start(parts: list[str], settings: Settings, stack: AsyncExitStack) ->
         stack.push_async_callback(Child("redis", broker_command).stop, 5)
     await await_broker(settings, broker)
 
-    environment = {"CLAWYARD_PARTS": json.dumps([part for part in parts if part != "ingress"])}
+    environment = {"CLAWYARD_PARTS": json.dumps(parts)}
     if "llm" in parts:
         environment |= await provide_model(settings, stack)
     children = {part: Child(part, command_of(part), environment) for part in parts}

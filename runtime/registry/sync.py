@@ -15,7 +15,7 @@ from runtime.registry.entries import BUILT_IN, Entry
 from runtime.settings import Settings
 from runtime.settings.live import LiveSettings
 from runtime.settings.watchers import JobSettings
-from schemas.base import part_of
+from schemas.base import part_of, reason
 from schemas.jobs import ROUTINES
 from schemas.watchers import Named
 
@@ -87,5 +87,5 @@ def _name_mistake(name: str) -> str | None:
     try:
         Named(name=name)
     except ValidationError as error:
-        return error.errors()[0]["msg"].removeprefix("Value error, ") + "."
+        return reason(error.errors()[0]) + "."
     return "a built-in job has this name." if name in ROUTINES else None

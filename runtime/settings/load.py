@@ -12,6 +12,7 @@ from pydantic_settings import SettingsError
 
 from runtime.home import home_folder, make_private
 from runtime.settings.root import Settings
+from schemas.base import reason
 from schemas.errors import SetupError
 
 
@@ -33,17 +34,26 @@ def read_config(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
-        config = yaml.load(path.read_bytes(), _UniqueKeyLoader) or {}  # noqa: S506
+        config = yaml.load(content := path.read_bytes(), _UniqueKeyLoader) or {}  # noqa: S506
     except yaml.MarkedYAMLError as error:
         # The library's own text quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SetupError(f"{path}, line {line}: {error.problem}.") from None
+        raise SetupError(f"{path}, line {line}: {error.problem}.{_odd_spaces(content)}") from None
     except yaml.YAMLError:
         raise SetupError(f"{path} is not readable text. Save it as UTF-8.") from None
     if not isinstance(config, dict):
         raise SetupError(f"{path} must hold `key: value` lines.")
     # A section whose lines are all commented out reads as null.
     return {str(key): value for key, value in config.items() if value is not None}
+
+
+def _odd_spaces(content: bytes) -> str:
+    """Editors show these as spaces, so the parser's own complaint makes no sense to the reader."""
+    for number, line in enumerate(content.splitlines(), 1):
+        for odd, name in ((b"\t", "a tab"), ("\xa0".encode(), "a no-break space")):
+            if odd in line.partition(b"#")[0]:
+                return f" Line {number} has {name}, where YAML needs plain spaces."
+    return ""
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
@@ -61,7 +71,7 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 
 def _describe(problem: ErrorDetails) -> str:
     *parents, name = problem["loc"] or ("",)
-    fix = problem["msg"].removeprefix("Value error, ")
+    fix = reason(problem)
     if problem["type"] == "extra_forbidden":
         known = _keys_under(parents)
         close = get_close_matches(str(name), known, n=1)

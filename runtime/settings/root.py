@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     chroma_url: str | None = Field(None, repr=False)
     """A Chroma server. By default Chroma runs inside the kb worker."""
     parts: list[str] = []
-    """The parts that `/health` waits for. `clawyard up` sets this to the ones it starts."""
+    """The parts that `/health` and the watchdog expect. `clawyard up` sets this to the ones it starts."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe level that is logged."""
 

@@ -155,6 +155,8 @@ def test_taken_port_is_named_with_the_remedy(tmp_path):
         ("providers: {a: {preset: opnai}}", "no preset `opnai`"),
         ("providers: {a: {preset: ollama}}", "providers.a.model: Field required"),
         ("routes: {default: [nobody]}", "routes.default: add `nobody` under `providers`"),
+        ("llm:\n\tslots: 4", "Line 2 has a tab"),
+        ("llm:\xa0\n  slots: 4\nport: 1", "Line 1 has a no-break space"),
         ("llm: {}\nllm: {}", "line 2: `llm` appears twice"),
         ("a: [sk-secret\nb: 1", "line 2"),
     ],
