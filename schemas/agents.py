@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from schemas.base import Empty, JobKind, Message
-from schemas.errors import ClawyardError
+from schemas.errors import Cancelled, ClawyardError
 
 Target = Literal["agent", "gateway"]
 Name = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f]*$")]
@@ -140,6 +140,11 @@ class NewSession(SessionRef):
     mcp_servers: list[dict[str, Any]] = []
 
 
+class Reopening(SessionRef):
+    mcp_servers: list[dict[str, Any]] | None = None
+    """They replace the session's, from its agent's next start."""
+
+
 class Choice(SessionRef):
     provider: Name
 
@@ -186,6 +191,7 @@ class Receipt(Message):
 class Cursor(Message):
     turn: str
     seen: int = 0
+    """How many of its events the follower has."""
 
 
 class Progress(Message):
@@ -222,12 +228,19 @@ class Outcome(Message):
         cause = {"code": error.code, "error": error.message, "status": error.status}
         return self.model_copy(update={"state": "failed", **cause})
 
+    def job_error(self) -> ClawyardError | None:
+        """The agent's own words may quote the prompt, so the record of the turn's job gets only the code."""
+        if self.state == "failed":
+            return ClawyardError("The turn failed.", code=self.code, status=self.status)
+        return Cancelled("The turn was cancelled.") if self.state == "cancelled" else None
+
 
 class TurnEvent(Message):
-    """Has one of its fields. The outcome comes last."""
+    """Has one of its fields. A submission's receipt comes first, and the outcome last."""
 
-    updates: list[bytes] = []
-    """Each is the JSON of an ACP session update."""
+    receipt: Receipt | None = None
+    updates: bytes = b""
+    """ACP session updates, as JSON Lines."""
     progress: Progress | None = None
     question: Question | None = None
     outcome: Outcome | None = None
@@ -285,9 +298,10 @@ TURN_S = 4 * 3600
 LIST_OFFERS = JobKind("agents.offers", "agents", Empty, Offers, timeout=15)
 RESOLVE = JobKind("agents.resolve", "agents", Task, Route, timeout=45)
 OPEN_SESSION = JobKind("agents.open", "agents", NewSession, SessionView, timeout=45)
-LOAD_SESSION = JobKind("agents.load", "agents", SessionRef, SessionView, timeout=30)
+LOAD_SESSION = JobKind("agents.load", "agents", Reopening, SessionView, timeout=30)
 CHOOSE_PROVIDER = JobKind("agents.choose", "agents", Choice, Empty, timeout=30)
-SUBMIT = JobKind("agents.submit", "agents", Submission, Receipt, timeout=60, repeatable=False)
+# The timeout is on the receipt. The worker that holds the session then goes on as in `FOLLOW`.
+SUBMIT = JobKind("agents.submit", "agents", Submission, TurnEvent, timeout=60, repeatable=False)
 STOP = JobKind("agents.stop", "agents", Stop, Empty, timeout=45)
 REPORT = JobKind("agents.report", "agents", SessionRef, Report, timeout=30)
 RELAY_CONNECT = JobKind("agents.relay_connect", "agents-relay", RelayConnection, RelayEvent, timeout=86400)

@@ -12,6 +12,7 @@ from typing import Any
 import aiohttp
 import orjson
 
+from runtime.jsontext import loads
 from runtime.settings.openclaw import OpenClawSettings
 from schemas.errors import ClawyardError, SetupError
 
@@ -135,8 +136,8 @@ class Gateway:
     async def _read(self) -> None:
         try:
             async for message in self._socket:
-                self._receive(orjson.loads(message.data))
-        except (orjson.JSONDecodeError, AttributeError, KeyError):
+                self._receive(loads(message.data))
+        except (ValueError, TypeError, AttributeError, KeyError):
             pass  # What sends this is no gateway, and the connection counts as closed.
         finally:
             self._challenged.set()

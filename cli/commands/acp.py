@@ -9,12 +9,14 @@ import typer
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
+from websockets.typing import Subprotocol
 
 from cli.client import base_url
 from runtime.home import home_folder, owner_token
 from schemas.errors import Unauthorized, Unavailable
 
 FINISH = '{"jsonrpc":"2.0","method":"_clawyard/finish"}'
+LINES = Subprotocol("clawyard-lines")
 
 
 def command(
@@ -37,7 +39,14 @@ def _dial(provider: str) -> Iterator[ClientConnection]:
     with ExitStack() as stack:
         try:
             socket = stack.enter_context(
-                connect(url, additional_headers=headers, proxy=None, max_size=None, ping_interval=None)
+                connect(
+                    url,
+                    additional_headers=headers,
+                    subprotocols=[LINES],
+                    proxy=None,
+                    max_size=None,
+                    ping_interval=None,
+                )
             )
         except (OSError, WebSocketException) as error:
             if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
@@ -51,16 +60,10 @@ def _dial(provider: str) -> Iterator[ClientConnection]:
 
 
 def _forward_output(socket: ClientConnection) -> None:
-    output = sys.stdout.buffer
     with suppress(ConnectionClosed):
         while True:
-            try:
-                message = socket.recv(timeout=0, decode=False)
-            except TimeoutError:
-                output.flush()  # Only now, so that a burst of updates takes few writes.
-                message = socket.recv(decode=False)
-            output.write(message + b"\n")
-    output.flush()
+            sys.stdout.buffer.write(socket.recv(decode=False) + b"\n")
+            sys.stdout.buffer.flush()
 
 
 def _forward_input(socket: ClientConnection) -> None:

@@ -1,9 +1,12 @@
 """One WebSocket, on which requests of both families run side by side."""
 
 import asyncio
+import struct
 from contextlib import suppress
+from functools import lru_cache
 
 from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp.abc import AbstractStreamWriter
 
 from ingress.acp.dispatch import Dispatcher, require_method
 from ingress.acp.rpc import Peer, answer, decode
@@ -12,11 +15,24 @@ from runtime.jobs import Jobs
 
 # `clawyard acp` sends this at the end of its input: answer what is open, and then close.
 FINISH = "_clawyard/finish"
+# With this subprotocol of `clawyard acp`, a frame to the client may hold several messages, one a line.
+LINES = "clawyard-lines"
+
+
+@lru_cache(maxsize=1024)
+def _text_header(size: int) -> bytes:
+    """RFC 6455, section 5.2. aiohttp sends frames one by one, which costs more than the rest of an update."""
+    if size < 126:
+        return struct.pack("!BB", 0x81, size)
+    return struct.pack("!BBH", 0x81, 126, size) if size < 2**16 else struct.pack("!BBQ", 0x81, 127, size)
 
 
 class Connection:
-    def __init__(self, socket: web.WebSocketResponse, jobs: Jobs, provider: str) -> None:
-        self._socket = socket
+    def __init__(
+        self, socket: web.WebSocketResponse, writer: AbstractStreamWriter, jobs: Jobs, provider: str
+    ) -> None:
+        self._socket, self._writer = socket, writer
+        self._packs_lines = socket.ws_protocol == LINES
         self._peer = Peer(jobs, self._send, lasting=True)
         self._dispatcher = Dispatcher(self._peer, provider)
         self._open: set[asyncio.Task[None]] = set()
@@ -48,9 +64,12 @@ class Connection:
         await self._send(await self._dispatcher.run(message))
 
     async def _send(self, messages: list[bytes]) -> None:
+        if not messages or self._socket.closed:
+            return
+        if self._packs_lines:
+            messages = [b"\n".join(messages)]
         with suppress(ConnectionError):  # The reading side notices too, and ends the requests.
-            for message in messages:
-                await self._socket.send_frame(message, WSMsgType.TEXT)
+            await self._writer.write(b"".join([_text_header(len(message)) + message for message in messages]))
 
     async def _close_on(self, stopping: asyncio.Event) -> None:
         await stopping.wait()

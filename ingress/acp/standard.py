@@ -2,9 +2,11 @@
 
 import asyncio
 import secrets
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 import orjson
 from pydantic import Field
@@ -24,10 +26,11 @@ from schemas.agents import (
     NewSession,
     Outcome,
     Question,
+    Reopening,
     SessionName,
-    SessionRef,
     SessionView,
     Submission,
+    TurnEvent,
     TurnRef,
     Verdict,
 )
@@ -45,6 +48,10 @@ class _New(Foreign):
 
 class _Named(Foreign):
     session_id: SessionName
+
+
+class _Load(_Named):
+    mcp_servers: list[dict[str, Any]] | None = None
 
 
 class _Mode(_Named):
@@ -65,7 +72,7 @@ def rpc_error(error: ClawyardError) -> RpcError:
 class Standard:
     def __init__(self, peer: Peer, provider: str) -> None:
         self._peer, self._provider = peer, _provider(provider)
-        self._latest: dict[str, asyncio.Event] = {}
+        self._telling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.methods: dict[str, Method] = {
             "initialize": self._initialize,
             "session/new": self._new,
@@ -97,8 +104,11 @@ class Standard:
         return {"sessionId": name, "modes": _modes(await self._peer.jobs.call(OPEN_SESSION, wanted))}
 
     async def _load(self, params: Json, replay: bool) -> Json:
-        name = validate(_Named, params).session_id
-        view = await self._peer.jobs.call(LOAD_SESSION, SessionRef(session=name))
+        asked = validate(_Load, params)
+        name = asked.session_id
+        view = await self._peer.jobs.call(
+            LOAD_SESSION, Reopening(session=name, mcp_servers=asked.mcp_servers)
+        )
         for exchange in view.history if replay else []:
             said = {"user_message_chunk": exchange.asked, "agent_message_chunk": exchange.answered}
             chunks = [
@@ -119,33 +129,26 @@ class Standard:
 
     async def _prompt(self, params: Json) -> Json:
         asked = validate(_Prompt, params)
-        name, earlier, done = asked.session_id, self._latest.get(asked.session_id), asyncio.Event()
-        self._latest[name] = done
-        try:
-            receipt = await turns.submit(
-                self._peer, Submission(session=name, prompt=asked.prompt, can_answer=True)
-            )
+        name = asked.session_id
+        submission = Submission(session=name, prompt=asked.prompt, can_answer=True)
+        async with turns.submit(self._peer, submission) as (receipt, events):
             if not receipt.ref:
                 raise Unavailable(receipt.route.problem, code="provider_unavailable")
-            outcome = await self._relay(name, receipt.ref, earlier)
-        finally:
-            done.set()
+            # An update names no turn, so it may not overtake the answer to an earlier prompt.
+            async with self._telling.setdefault(name, asyncio.Lock()):
+                outcome = await self._relay(name, receipt.ref, events)
         if outcome.state == "failed":
             raise ClawyardError(outcome.error, code=outcome.code, status=outcome.status)
         return {"stopReason": outcome.stop_reason if outcome.stop_reason in _STOP_REASONS else "end_turn"}
 
-    async def _relay(self, name: str, ref: TurnRef, earlier: asyncio.Event | None) -> Outcome:
+    async def _relay(self, name: str, ref: TurnRef, events: AsyncIterator[TurnEvent]) -> Outcome:
         questions, outcome = [], Outcome(state="failed")
         try:
-            async with aclosing(turns.follow(self._peer.jobs, ref)) as events:
-                async for event in events:
-                    # An update names no turn, so it may not overtake the answer to an earlier prompt.
-                    if earlier:
-                        await earlier.wait()
-                    await self._send_updates(name, event.updates)
-                    if event.question:
-                        questions.append(self._peer.spawn(self._ask(name, ref, event.question)))
-                    outcome = event.outcome or outcome
+            async for event in events:
+                await self._send_updates(name, event.updates.splitlines())
+                if event.question:
+                    questions.append(self._peer.spawn(self._ask(name, ref, event.question)))
+                outcome = event.outcome or outcome
         finally:
             for question in questions:
                 question.cancel()

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from ingress.acp.connection import Connection
+from ingress.acp.connection import LINES, Connection
 from ingress.acp.dispatch import Dispatcher, require_method
 from ingress.acp.rpc import VERSION, Peer, answer, decode, event
 from ingress.auth import identify, unguarded
@@ -27,12 +27,11 @@ async def acp_socket(request: web.Request) -> web.StreamResponse:
         return refusal
     # Deflating each small update would cost more than sending it.
     socket = web.WebSocketResponse(
-        max_msg_size=MAX_BODY_BYTES, compress=False, heartbeat=120, decode_text=False
+        max_msg_size=MAX_BODY_BYTES, compress=False, heartbeat=120, decode_text=False, protocols=[LINES]
     )
-    await socket.prepare(request)
-    await Connection(socket, request.app[JOBS], request.query.get("provider", "")).serve(
-        request.app[STOPPING]
-    )
+    writer = await socket.prepare(request)
+    connection = Connection(socket, writer, request.app[JOBS], request.query.get("provider", ""))
+    await connection.serve(request.app[STOPPING])
     return socket
 
 

@@ -68,6 +68,15 @@ def acpx(stack, folder, provider, *arguments):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=240)
 
 
+def cancel_reaches_the_model(thread, provider):
+    hangups = provider.hangups
+    with thread.stream("TASK-wait") as messages:
+        until(messages, "delta")
+        thread.call("session.cancel")
+        assert result_of(messages)["status"] == "cancelled"
+    eventually(lambda: provider.hangups > hangups)
+
+
 def test_acpx_reaches_agents_and_models_and_answers_permission_requests(stack, tmp_path):
     assert acpx(stack, tmp_path, "chat", "exec", "hi").stdout.strip() == "Plain answer."
     assert acpx(stack, tmp_path, "scripted", "--approve-all", "exec", "ask edit").stdout.startswith("allow")
@@ -95,12 +104,7 @@ def test_opencode_asks_first_is_cancelled_and_is_loaded_again(stack, provider, t
     assert thread.result("TASK-touch")["code"] == "PERMISSION_DENIED"
     assert not (tmp_path / "touched.txt").exists()
 
-    hangups = provider.hangups
-    with thread.stream("TASK-wait") as messages:
-        until(messages, "delta")
-        thread.call("session.cancel")
-        assert result_of(messages)["status"] == "cancelled"
-    eventually(lambda: provider.hangups > hangups)
+    cancel_reaches_the_model(thread, provider)
     assert thread.messages("TASK-fail")[-2]["params"]["result"]["success"] is False
 
     for process in set(stack.child("agents").children()) - others:
@@ -138,12 +142,7 @@ def test_openclaw_is_the_gateway_target(tmp_path, provider):
         assert "data:image/" in sent
         assert "note" in sent
 
-        hangups = provider.hangups
-        with thread.stream("TASK-wait") as messages:
-            until(messages, "delta")
-            thread.call("session.cancel")
-            assert result_of(messages)["status"] == "cancelled"
-        eventually(lambda: provider.hangups > hangups)
+        cancel_reaches_the_model(thread, provider)
         assert (
             thread.ask("TASK-again", routing=GATEWAY | {"explicitModel": "test/m"}) == "Hello from the model."
         )

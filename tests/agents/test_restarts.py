@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -85,22 +86,26 @@ def test_no_update_is_lost_when_redis_restarts_in_the_middle_of_a_turn(stack):
     eventually(lambda: workers(stack) == 2 and stack.healthy())
 
 
-def test_a_killed_workers_sessions_go_on_where_the_agent_can_load_them(stack):
+def test_a_killed_worker_leaves_nothing_behind_and_its_sessions_go_on_where_they_can_be_loaded(stack):
     app = App(stack)
-    holder = stack.child("agents").pid
+    # Nothing starts this worker again, so no successor can clean up after it.
+    holder = next(process.pid for process in stack.processes if "worker" in process.args)
 
     def held(provider):
         return next(t for t in iter(lambda: app.thread(provider), None) if t.about()["worker"] == holder)
 
     idle, forgetful, busy = held("scripted"), held("forgetful"), held("scripted")
     descendants = json.loads(idle.ask("spawn"))
+    (link,) = json.loads(forgetful.ask("show", inlineAttachments=[{"name": "a.txt", "content": "aGk="}]))
+    attachment = Path(link["uri"].removeprefix("file://"))
+    assert attachment.read_text() == "hi"
     with busy.stream("wait") as messages:
         until(messages, "delta")
         os.kill(holder, signal.SIGKILL)
         assert list(messages)[-1]["error"]["data"]["reason"] == "worker_lost"
     assert deltas(idle.messages("recall")) == ["about |spawn "]
     assert forgetful.error("recall")["data"]["code"] == "SESSION_CONTINUATION_UNAVAILABLE"
-    eventually(lambda: all(map(gone, descendants)))
+    eventually(lambda: all(map(gone, descendants)) and not attachment.exists())
     eventually(lambda: busy.status() == "failed", 60, every=0.5)
     assert busy.ask("recall") == "about |wait "
 

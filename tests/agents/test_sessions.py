@@ -315,6 +315,35 @@ def test_prompts_sent_at_once_run_and_are_told_in_order(stack, root):
         ]
 
 
+def test_frames_of_every_length_arrive_whole(stack, root):
+    with Socket(stack) as socket:
+        session = open_session(socket, root)
+        send_prompt(socket, session, "big 1")
+        envelope = len(socket.raw.recv(60)) - 1
+        socket.up_to("prompt")
+        for size in (2**16 - 1 - envelope, 2**16 - envelope, 2**20):
+            send_prompt(socket, session, f"big {size}")
+            assert story(socket.up_to("prompt")) == ["x" * size, "prompt"]
+        for id in ("i" * size for size in range(1, 130)):
+            socket.send("session/cancel", id)
+            assert socket.up_to(id)[0]["error"]["code"] == -32602
+
+
+def test_loading_a_session_gives_its_agent_the_editors_present_mcp_servers(stack, root):
+    with Socket(stack) as socket:
+        session = result_of(socket.call("session/new", cwd=str(root), mcpServers=[{"name": "old"}]))
+        socket.call("session/load", sessionId=session["sessionId"], mcpServers=[{"name": "new"}])
+        send_prompt(socket, session["sessionId"], "about")
+        assert json.loads(story(socket.up_to("prompt"))[0])["mcp"] == [{"name": "new"}]
+
+
+def test_a_malformed_link_is_refused_by_name(stack, root):
+    with Socket(stack) as socket:
+        link = {"type": "resource_link", "uri": "http://[oops", "name": "a"}
+        (answer,) = socket.call("session/prompt", sessionId=open_session(socket, root), prompt=[link])
+    assert (answer["error"]["code"], "http://[oops" in answer["error"]["message"]) == (-32602, True)
+
+
 def test_an_unanswered_permission_request_is_denied_and_can_be_cancelled(stack, root):
     with Socket(stack) as socket:
         session = open_session(socket, root)

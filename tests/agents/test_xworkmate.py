@@ -43,6 +43,7 @@ class Assistant(ScriptedGateway):
             "wait": [text("delta", "waiting")],
             "nothing": [{"state": "final"}],
             "fail": [{"state": "error", "errorMessage": "LLM request failed"}],
+            "smile": [text("delta", "Hi \ud83d"), text("final", "Hi \U0001f600")],
             "rewrite": [text("delta", "Draft"), text("final", "Fair copy")],
         }.get(params["message"], [text("delta", "Hi"), text("delta", "Hi all"), text("final", "Hi all")])
         if params["message"] == "cut":
@@ -417,6 +418,24 @@ def test_attachments_reach_a_model_and_the_gateway(app, root, provider, gateway)
     assert files == [("file", "note.txt"), ("image", "dot.png"), ("file", "a plan.txt")]
 
 
+def test_a_file_linked_in_an_earlier_chat_turn_neither_leaks_nor_breaks_the_session(
+    app, root, provider, tmp_path
+):
+    provider.script()
+    thread, swapped, spoilt = app.thread("chat"), root / "swapped.txt", root / "spoilt.txt"
+    for file in (swapped, spoilt):
+        file.write_text("harmless")
+    thread.ask("look", attachments=[{"path": str(file)} for file in (swapped, spoilt)])
+    thread.ask("and again")
+    assert json.dumps(provider.requests[-1]).count("harmless") == 2
+    (tmp_path / "private").write_text("outside the roots")
+    swapped.unlink()
+    swapped.symlink_to(tmp_path / "private")
+    spoilt.write_bytes(b"\xff")
+    thread.ask("and now")
+    assert "outside the roots" not in json.dumps(provider.requests[-1])
+
+
 def test_bad_attachments_and_params_are_refused_by_name(app, root, tmp_path):
     (tmp_path / "private.txt").touch()
     for params, cause in [
@@ -469,6 +488,17 @@ def test_a_gateway_turn_opens_with_accepted_and_streams_increments(app, gateway)
         "thinking": "high",
     }
     assert thread.ask("rewrite") == "Fair copy"
+
+
+def test_an_emoji_that_the_gateway_cuts_in_two_arrives_whole(app):
+    assert deltas(app.thread(GATEWAY).messages("smile")) == ["Hi ", "\U0001f600"]
+
+
+def test_a_failed_gateway_turn_does_not_leave_its_model_behind(app, gateway):
+    thread = app.thread(GATEWAY | {"explicitModel": "small"})
+    thread.ask("hello")
+    thread.error("fail", routing=GATEWAY | {"explicitModel": "big"})
+    assert thread.result("hello")["resolvedModel"] == gateway.sent("sessions.patch")[-1]["model"] == "small"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ from typing import Protocol
 
 from schemas.agents import Block, Offer, Route
 from workers.agents.lane import Lane
-from workers.agents.store import Order, Session
+from workers.agents.store.sessions import Session
+from workers.agents.store.turns import Order
 from workers.agents.turn import Turn
 
 

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from runtime.context import annotate
 from runtime.database import Database
+from runtime.detached import Ticket
 from runtime.settings import Settings
 from schemas.agents import (
     Bid,
@@ -22,10 +23,10 @@ from schemas.agents import (
 )
 from schemas.base import Empty
 from schemas.errors import Cancelled, ClawyardError, WorkerLost
-from workers.agents import store
 from workers.agents.adapter import Adapter
 from workers.agents.pool import Pool
-from workers.agents.store import Order
+from workers.agents.store import reports, sessions, turns
+from workers.agents.store.turns import Filing, Order
 from workers.agents.turn import Turn
 from workers.agents.workspace import Workspace
 
@@ -38,7 +39,7 @@ RECHECK_S = 2
 class Holder:
     def __init__(self, queue: str, settings: Settings, database: Database, adapters: list[Adapter]) -> None:
         self.pool = Pool(settings.acp.idle_s)
-        self._queue, self._settings, self._database, self._adapters = queue, settings, database, adapters
+        self.queue, self._settings, self._database, self._adapters = queue, settings, database, adapters
         self._workspace = Workspace(settings)
         # Its job and its follower may arrive in either order, and whichever is here keeps a turn alive.
         self._turns: WeakValueDictionary[str, Turn] = WeakValueDictionary()
@@ -48,47 +49,43 @@ class Holder:
     async def bid(self, inquiry: Inquiry) -> Bid:
         offers = await asyncio.gather(*[adapter.offers() for adapter in self._adapters])
         return Bid(
-            queue=self._queue,
+            queue=self.queue,
             host=self._settings.host,
             offers=[offer for some in offers for offer in some],
             load=len(self.pool) + len(self._orders),
             directory_problem=self._workspace.problem_with(inquiry.directory),
         )
 
-    async def run(self, ref: TurnRef) -> Empty:
-        if ref.queue != self._queue:
+    async def run(self, ref: TurnRef, filing: Filing | None = None) -> Empty:
+        """A turn that this worker has filed itself comes with its filing."""
+        if ref.queue != self.queue:
             raise WorkerLost("The session's worker stopped before the turn began.")
         turn = self._turn(ref.turn)
-        work = turn.begin(self._perform(turn))
+        work = turn.begin(self._perform(turn, filing.order if filing and not filing.ahead else None))
         try:
             await asyncio.wait([work])
         finally:
-            turn.stop(WorkerLost("The turn ran past its deadline, or its worker was shut down."))
-            await asyncio.wait([work])
-            outcome = await self._conclude(turn, turn.outcome(work))
-        if outcome.state == "cancelled":
-            raise Cancelled("The turn was cancelled.")
-        if outcome.state == "failed":
-            # The agent's own words may quote the prompt, so the job's record gets only the code.
-            raise ClawyardError("The turn failed.", code=outcome.code, status=outcome.status)
+            if not work.done():
+                turn.stop(WorkerLost("The turn ran past its deadline, or its worker was shut down."))
+                await asyncio.wait([work])
+            outcome = await self._conclude(turn, turn.outcome(work), filing.ticket if filing else None)
+        if error := outcome.job_error():
+            raise error
         return Empty()
 
     async def follow(self, cursor: Cursor) -> AsyncGenerator[TurnEvent]:
         turn, seen = self._turn(cursor.turn), cursor.seen
-        turn.followed = True
-        try:
+        with turn.following():
             while True:
-                event = await turn.event_at(seen, RECHECK_S)
+                event = await turn.journal.event_at(seen, RECHECK_S)
                 if not event and not turn.work:
-                    outcome = await self._database.read(store.outcome_of, turn.id)
+                    outcome = await self._database.read(reports.outcome_of, turn.id)
                     event = TurnEvent(outcome=outcome) if outcome and not turn.work else None
                 if event:
                     yield event
                     if event.outcome:
                         return
-                    seen += len(event.updates) or 1
-        finally:
-            turn.desert()
+                    seen += 1
 
     async def decide(self, verdict: Verdict) -> Empty:
         self._turn(verdict.turn).decide(verdict.question, verdict.option)
@@ -107,14 +104,14 @@ class Holder:
     async def heed_cancellations(self) -> None:
         """An interruption misses a worker that is shutting down, or that is cut off from Redis."""
         if running := list(self._orders):
-            for id in set(running) - await self._database.read(store.still_wanted, running):
+            for id in set(running) - await self._database.read(turns.still_wanted, running):
                 self._turn(id).stop(Cancelled())
 
     def _turn(self, id: str) -> Turn:
         return self._turns.get(id) or self._turns.setdefault(id, Turn(id, self._settings.acp))
 
-    async def _perform(self, turn: Turn) -> str:
-        order = self._orders[turn.id] = await self._await_place(turn)
+    async def _perform(self, turn: Turn, order: Order | None) -> str:
+        order = self._orders[turn.id] = order or await self._await_place(turn)
         session, route, prompt = order.session, order.route, order.submission.prompt
         annotate(provider=route.provider, target=route.target)
         turn.can_answer = order.submission.can_answer
@@ -124,7 +121,7 @@ class Holder:
         adapter = next(adapter for adapter in self._adapters if adapter.serves(route))
         async with self.pool.use(adapter, session, turn) as conversation:
             if conversation.handle != session.handle:
-                await self._database.write(store.keep_handle, session.key, conversation.handle)
+                await self._database.write(sessions.change, session.key, handle=conversation.handle)
             minder = asyncio.create_task(turn.mind_silence())
             try:
                 return await conversation.prompt(turn, prompt, order)
@@ -136,7 +133,7 @@ class Holder:
         told = 0
         while True:
             turn_ended = self._turn_ended
-            if not (standing := await self._database.read(store.order_of, turn.id)):
+            if not (standing := await self._database.read(turns.order_of, turn.id)):
                 raise Cancelled
             order, ahead = standing
             if not ahead:
@@ -147,9 +144,10 @@ class Holder:
                 async with asyncio.timeout(RECHECK_S):
                     await turn_ended.wait()
 
-    async def _conclude(self, turn: Turn, outcome: Outcome) -> Outcome:
+    async def _conclude(self, turn: Turn, outcome: Outcome, adopted: Ticket | None) -> Outcome:
+        order = self._orders.pop(turn.id, None)
         try:
-            await self._database.write(store.finish, turn.id, outcome, self._orders.pop(turn.id, None))
+            await self._database.write(turns.finish, turn.id, outcome, order, adopted)
         except ClawyardError as error:
             outcome = outcome.failed(error)
         finally:

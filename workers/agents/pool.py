@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from workers.agents.adapter import Adapter, Conversation
 from workers.agents.lane import Lane
-from workers.agents.store import Session
+from workers.agents.store.sessions import Session
 from workers.agents.turn import Turn
 
 

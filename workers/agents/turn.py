@@ -2,8 +2,8 @@
 
 import asyncio
 import itertools
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
@@ -12,9 +12,9 @@ from runtime.logs import log, whereabouts
 from runtime.settings.agents import AcpSettings
 from schemas.agents import AgentFailed, Outcome, Progress, Question, TurnEvent, text_in
 from schemas.errors import Cancelled, ClawyardError
+from workers.agents.journal import Journal
 
 MAX_TURN_BYTES = 64 * 2**20
-BATCH_UPDATES = 250
 
 
 def _is_deed(update: dict[str, Any]) -> bool:
@@ -32,13 +32,14 @@ class Turn:
         self.id, self.directory, self.denied = id, "", 0
         self.pieces: list[str] = []
         """The answer so far."""
+        self.journal = Journal()
         self.work: asyncio.Task[str] | None = None
         self.ended = asyncio.Event()
         self.can_answer = self.followed = True
         """A follower is on its way from the start, so only its leaving clears `followed`."""
+        self._followers = 0
         self._settings, self._loop = settings, asyncio.get_running_loop()
-        self._log: list[bytes | TurnEvent] = []
-        self._grown = asyncio.Event()
+        self._numbers = itertools.count()
         self._size, self._acted, self._heard_at = 0, False, 0.0
         self._reason: ClawyardError | None = None
         self._questions: dict[int, asyncio.Future[str | None]] = {}
@@ -51,8 +52,8 @@ class Turn:
             self.pieces.append(text)
         elif _is_deed(update):
             self._acted = True
-        self._append(encoded := orjson.dumps(update))
-        self._size += len(encoded)
+        self.journal.add_update(line := orjson.dumps(update, option=orjson.OPT_APPEND_NEWLINE))
+        self._size += len(line)
         if self._size > MAX_TURN_BYTES:
             self.pieces.clear()
             self.stop(
@@ -63,16 +64,16 @@ class Turn:
         self.emit({"sessionUpdate": kind, "content": {"type": "text", "text": text}})
 
     def progress(self, progress: Progress) -> None:
-        self._append(TurnEvent(progress=progress))
+        self.journal.add(TurnEvent(progress=progress))
 
     def heard(self) -> None:
         self._heard_at = self._loop.time()
 
     async def ask(self, params: dict[str, Any]) -> str | None:
         """The option that the client chose, or None."""
-        number = len(self._log)
+        number = next(self._numbers)
         self._questions[number] = self._loop.create_future()
-        self._append(TurnEvent(question=Question(number=number, params=orjson.dumps(params))))
+        self.journal.add(TurnEvent(question=Question(number=number, params=orjson.dumps(params))))
         try:
             return await asyncio.wait_for(self._questions[number], self._settings.permission_s)
         except TimeoutError:
@@ -85,11 +86,19 @@ class Turn:
         if (answer := self._questions.get(number)) and not answer.done():
             answer.set_result(option)
 
-    def desert(self) -> None:
-        """The follower has left, and with it anyone who could answer."""
-        self.followed = False
-        for number in self._questions:
-            self.decide(number, None)
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Followers overlap after a break in Redis. With the last one goes anyone who could answer."""
+        self._followers += 1
+        self.followed = True
+        try:
+            yield
+        finally:
+            self._followers -= 1
+            if not self._followers:
+                self.followed = False
+                for number in self._questions:
+                    self.decide(number, None)
 
     def begin(self, work: Coroutine[Any, Any, str]) -> asyncio.Task[str]:
         self.work = asyncio.create_task(work)
@@ -126,22 +135,5 @@ class Turn:
         return Outcome(**facts).failed(error)
 
     def end(self, outcome: Outcome) -> None:
-        self._append(TurnEvent(outcome=outcome))
+        self.journal.add(TurnEvent(outcome=outcome))
         self.ended.set()
-
-    async def event_at(self, seen: int, patience_s: float) -> TurnEvent | None:
-        """The next entry of the log, with the updates that directly follow it. None if nothing came."""
-        if seen >= len(self._log):
-            self._grown.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(patience_s):
-                    await self._grown.wait()
-        entries = self._log[seen : seen + BATCH_UPDATES]
-        if entries and isinstance(entries[0], TurnEvent):
-            return entries[0]
-        updates = list(itertools.takewhile(lambda entry: isinstance(entry, bytes), entries))
-        return TurnEvent(updates=updates) if updates else None
-
-    def _append(self, entry: bytes | TurnEvent) -> None:
-        self._log.append(entry)
-        self._grown.set()

@@ -7,13 +7,18 @@ from urllib.request import url2pathname
 
 from runtime.settings import Settings
 from schemas.agents import Block
-from schemas.errors import Forbidden
+from schemas.errors import BadRequest, Forbidden
 
 
 def linked_path(block: Block) -> str | None:
     """The file on this host that a block names, if it names one."""
-    link = urlsplit(block.uri or "")
-    return url2pathname(link.path) if block.type == "resource_link" and link.scheme in ("file", "") else None
+    if block.type != "resource_link":
+        return None
+    try:
+        link = urlsplit(block.uri or "")
+    except ValueError as error:
+        raise BadRequest(f"The link {block.uri} is not valid: {error}.") from None
+    return url2pathname(link.path) if link.scheme in ("file", "") else None
 
 
 class Workspace:

@@ -1,6 +1,6 @@
 """The app's methods for the catalog, routing and sessions."""
 
-from contextlib import aclosing
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,7 +12,7 @@ from ingress.acp.xworkmate import shapes
 from ingress.acp.xworkmate.params import RouteParams, SessionParams, TurnParams
 from ingress.jsonrpc import Json
 from ingress.web import validate
-from schemas.agents import LIST_OFFERS, REPORT, RESOLVE, Outcome, SessionRef, TurnRef
+from schemas.agents import LIST_OFFERS, REPORT, RESOLVE, Outcome, SessionRef, TurnEvent
 from schemas.base import Empty
 from schemas.errors import ClawyardError, NoWorker
 
@@ -78,34 +78,33 @@ class Sessions:
         asked = validate(TurnParams, params)
         submission = asked.submission(start=method == "session.start")
         try:
-            receipt = await turns.submit(self._peer, submission)
+            async with turns.submit(self._peer, submission) as (receipt, events):
+                route, ref = receipt.route, receipt.ref
+                if not ref:
+                    return shapes.unavailable(route)
+                if route.target == "gateway":
+                    accepted = {"method": method, "acceptedAt": datetime.now(UTC).isoformat()}
+                    await self._peer.send([event("xworkmate.bridge.accepted", asked.ids | accepted)])
+                ids = asked.ids | {"turnId": ref.turn}
+                outcome = await self._relay(ids, events)
         except ClawyardError as error:
             provider = submission.wish.provider
             raise shapes.rpc_error(
                 error.code, error.message, None, **asked.ids, providerId=provider
             ) from None
-        route, ref = receipt.route, receipt.ref
-        if not ref:
-            return shapes.unavailable(route)
-        if route.target == "gateway":
-            accepted = {"method": method, "acceptedAt": datetime.now(UTC).isoformat()}
-            await self._peer.send([event("xworkmate.bridge.accepted", asked.ids | accepted)])
-        ids = asked.ids | {"turnId": ref.turn}
-        outcome = await self._relay(ids, ref)
         result = shapes.result(ref.turn, route, outcome)
         await self._notify(ids, [shapes.completed(result)])
         if outcome.state == "failed" and outcome.code != "no_output":
             raise shapes.rpc_error(outcome.code, outcome.error, route, **ids, providerId=route.provider)
         return result
 
-    async def _relay(self, ids: Json, ref: TurnRef) -> Outcome:
+    async def _relay(self, ids: Json, events: AsyncIterator[TurnEvent]) -> Outcome:
         outcome = Outcome(state="failed")
         await self._notify(ids, [shapes.status("started")])
-        async with aclosing(turns.follow(self._peer.jobs, ref)) as events:
-            async for news in events:
-                updates = filter(None, map(shapes.update, map(orjson.loads, news.updates)))
-                await self._notify(ids, [shapes.progress(news.progress)] if news.progress else list(updates))
-                outcome = news.outcome or outcome
+        async for news in events:
+            updates = filter(None, map(shapes.update, map(orjson.loads, news.updates.splitlines())))
+            await self._notify(ids, [shapes.progress(news.progress)] if news.progress else list(updates))
+            outcome = news.outcome or outcome
         return outcome
 
     async def _notify(self, ids: Json, updates: list[Json]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+import orjson
 from pydantic import ValidationError
 
 from runtime.logs import log
@@ -18,7 +19,8 @@ from workers.agents.adapters.choices import Choices
 from workers.agents.adapters.files import file_in
 from workers.agents.adapters.pipe import Pipe, Refused
 from workers.agents.adapters.presets import Launch
-from workers.agents.store import Order, Session
+from workers.agents.store.sessions import Session
+from workers.agents.store.turns import Order
 from workers.agents.turn import Turn
 
 PROTOCOL = 1
@@ -110,21 +112,29 @@ class AcpClient:
             raise AgentFailed("The agent ended the turn without a stop reason.")
         return reason
 
-    def receive(self, message: dict[str, Any]) -> None:
-        method, params, turn = message["method"], message.get("params"), self._turn
-        params = params if isinstance(params, dict) else {}
-        if turn:
-            turn.heard()
-        if "id" not in message:
-            if method == "session/update" and isinstance(update := params.get("update"), dict):
-                self._pass_on(update)
-        elif method != "session/request_permission":
-            self._pipe.send(id=message["id"], error={"code": -32601, "message": f"unknown method: {method}"})
-        elif turn and not self._cancelling:
-            self._asking.add(task := asyncio.create_task(self._permit(turn, message["id"], params)))
+    def receive(self, messages: list[dict[str, Any]]) -> None:
+        if self._turn:
+            self._turn.heard()
+        for message in messages:
+            params = params if isinstance(params := message.get("params"), dict) else {}
+            try:
+                if "id" in message:
+                    self._serve(message["id"], message["method"], params)
+                elif message["method"] == "session/update" and isinstance(
+                    update := params.get("update"), dict
+                ):
+                    self._pass_on(update)
+            except orjson.JSONEncodeError:
+                continue  # Nested too deeply to pass on.
+
+    def _serve(self, id: object, method: object, params: dict[str, Any]) -> None:
+        if method != "session/request_permission":
+            self._pipe.send(id=id, error={"code": -32601, "message": f"unknown method: {method}"})
+        elif self._turn and not self._cancelling:
+            self._asking.add(task := asyncio.create_task(self._permit(self._turn, id, params)))
             task.add_done_callback(self._asking.discard)
         else:
-            self._pipe.send(id=message["id"], result=permissions.CANCELLED)
+            self._pipe.send(id=id, result=permissions.CANCELLED)
 
     def _pass_on(self, update: dict[str, Any]) -> None:
         kind = update.get("sessionUpdate")

@@ -14,15 +14,19 @@ from schemas.agents import AgentFailed, Block, Offer, Route
 from schemas.base import Empty
 from schemas.chat import CATALOG, CHAT, Catalog, ChatTurn
 from schemas.errors import BadRequest, ClawyardError
-from workers.agents import store
 from workers.agents.adapters.files import file_in, words_of
 from workers.agents.lane import Lane
-from workers.agents.store import Order, Session
+from workers.agents.store import reports
+from workers.agents.store.sessions import Session
+from workers.agents.store.turns import Order
 from workers.agents.turn import Turn
+from workers.agents.workspace import Workspace
 
 TURNS_AT_ONCE = 64
 PROBE_S = 3
 STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
+
+Json = dict[str, Any]
 
 
 def _id_of(route: str) -> str:
@@ -36,7 +40,7 @@ class ChatAdapter:
 
     def __init__(self, settings: Settings, jobs: Jobs, database: Database) -> None:
         self.lane = Lane(TURNS_AT_ONCE, settings.acp)
-        self._jobs, self._database = jobs, database
+        self._jobs, self._database, self._workspace = jobs, database, Workspace(settings)
 
     def serves(self, route: Route) -> bool:
         return route.target == "agent" and route.provider.partition("-")[0] == "chat"
@@ -58,8 +62,8 @@ class ChatAdapter:
         yield self
 
     async def prompt(self, turn: Turn, prompt: list[Block], order: Order) -> str:
-        history = await self._database.read(store.history, order.session.key)
-        messages = await asyncio.to_thread(_messages, history, prompt)
+        history = await self._database.read(reports.history, order.session.key)
+        messages = await asyncio.to_thread(_messages, history, prompt, self._workspace)
         body = orjson.dumps({"model": await self._model(order.route), "messages": messages, "stream": True})
         try:
             finish = await self._relay(body, turn)
@@ -98,7 +102,7 @@ class ChatAdapter:
         return name
 
 
-def _pass_on(chunk: dict[str, Any], turn: Turn) -> str | None:
+def _pass_on(chunk: Json, turn: Turn) -> str | None:
     if error := chunk.get("error"):
         raise AgentFailed(error.get("message"), code=error.get("code"))
     choice = (chunk.get("choices") or [{}])[0]
@@ -111,28 +115,38 @@ def _pass_on(chunk: dict[str, Any], turn: Turn) -> str | None:
     return finish
 
 
-def _messages(history: list[tuple[list[Block], str]], prompt: list[Block]) -> list[dict[str, Any]]:
+def _messages(
+    history: list[tuple[list[Block], str]], prompt: list[Block], workspace: Workspace
+) -> list[Json]:
     messages = []
     for asked, answer in history:
-        messages += [_user_message(asked), {"role": "assistant", "content": answer}]
-    return [*messages, _user_message(prompt)]
+        recalled = [_recalled(block, workspace) for block in asked]
+        messages += [_user_message(recalled), {"role": "assistant", "content": answer}]
+    return [*messages, _user_message(list(map(_part, prompt)))]
 
 
-def _user_message(prompt: list[Block]) -> dict[str, Any]:
-    texts, images = [], []
-    for block in prompt:
-        if not (file := file_in(block)):
-            texts.append(words_of(block))
-        elif file.is_image:
-            images.append(
-                {"type": "image_url", "image_url": {"url": f"data:{file.mime_type};base64,{file.base64}"}}
-            )
-        else:
-            try:
-                texts.append(f"Attached file {file.name}:\n{file.content.decode('utf-8-sig')}")
-            except UnicodeDecodeError:
-                raise BadRequest(
-                    f"{file.name} is neither UTF-8 text nor an image. Send it to an agent."
-                ) from None
-    text = "\n\n".join(texts)
+def _recalled(block: Block, workspace: Workspace) -> str | Json:
+    """A linked file is read anew. By now it may be unreadable, or lead out of the roots."""
+    try:
+        workspace.check_links([block])
+        return _part(block)
+    except ClawyardError:
+        return words_of(block)
+
+
+def _part(block: Block) -> str | Json:
+    """Text, or an image in OpenAI's shape."""
+    if not (file := file_in(block)):
+        return words_of(block)
+    if file.is_image:
+        return {"type": "image_url", "image_url": {"url": f"data:{file.mime_type};base64,{file.base64}"}}
+    try:
+        return f"Attached file {file.name}:\n{file.content.decode('utf-8-sig')}"
+    except UnicodeDecodeError:
+        raise BadRequest(f"{file.name} is neither UTF-8 text nor an image. Send it to an agent.") from None
+
+
+def _user_message(parts: list[str | Json]) -> Json:
+    text = "\n\n".join(part for part in parts if isinstance(part, str))
+    images = [part for part in parts if isinstance(part, dict)]
     return {"role": "user", "content": [{"type": "text", "text": text}, *images] if images else text}

@@ -4,7 +4,7 @@ import mimetypes
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from schemas.agents import Block
 from schemas.errors import BadRequest, TooLarge
@@ -39,7 +39,10 @@ def file_in(block: Block) -> File | None:
     if (given := linked_path(block)) and (path := Path(given).expanduser()).is_file():
         if path.stat().st_size > MAX_FILE_BYTES:
             raise TooLarge(f"{path.name} is larger than {MAX_FILE_BYTES >> 20} MiB.")
-        return _file(block.uri or given, block.mime_type, path.read_bytes())
+        try:
+            return _file(quote(given), block.mime_type, path.read_bytes())
+        except OSError as error:
+            raise BadRequest(f"{path.name} cannot be read: {error.strerror}.") from None
     return None
 
 

@@ -11,7 +11,8 @@ from schemas.agents import AgentFailed, Block, Offer, Route
 from workers import gateway
 from workers.agents.adapters.files import file_in, words_of
 from workers.agents.lane import Lane
-from workers.agents.store import Order, Session
+from workers.agents.store.sessions import Session
+from workers.agents.store.turns import Order
 from workers.agents.turn import Turn
 
 PROBE_S = 3
@@ -57,7 +58,8 @@ class OpenClawAdapter:
         if thinking := hints.get("thinking"):
             params["thinking"] = thinking
         async with gateway.connect(self._settings, listen=True) as connection:
-            if order.route.model != order.session.model:
+            # Each time, since a turn that failed or was cancelled may have left another model behind.
+            if order.route.model:
                 await connection.request("sessions.patch", {"key": key, "model": order.route.model})
             accepted = asyncio.create_task(connection.request("chat.send", params))
             try:
@@ -111,7 +113,9 @@ async def _relay(connection: gateway.Gateway, turn: Turn) -> str:
         if state == "aborted":
             return "cancelled"
         # An event holds the whole text so far, which OpenClaw may also rewrite.
-        if (text := _text_of(run, shown)) and text != shown:
+        text = _text_of(run, shown)
+        # The other half of an emoji that was cut in two comes with the next event.
+        if (text := text if state == "final" else text.removesuffix("\ufffd")) and text != shown:
             turn.say(text.removeprefix(shown) if text.startswith(shown) else f"\n\n{text}")
             turn.pieces[:] = [shown := text]
         if state == "final":

@@ -1,29 +1,27 @@
 """JSON-RPC with an agent's process.
 
 The ACP SDK runs update handlers concurrently, loses a message that follows stray output and has no
-limit on a line. Here each message is handled before the next is read.
+limit on a line. Here messages are handled in order, and all that one read brings in one go.
 """
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from runtime.jsontext import loads
 from runtime.lifeline import tethered
 from schemas.agents import AgentFailed
 from workers.agents.adapters import descendants
+from workers.agents.adapters.output import Receiver, read_messages
 from workers.agents.adapters.presets import Launch
 
-MAX_LINE_BYTES = 32 * 2**20
 EXIT_S = 2
 LAST_WORDS_BYTES = 300
-
-Receiver = Callable[[dict[str, Any]], None]
 
 
 class Refused(AgentFailed):
@@ -33,15 +31,15 @@ class Refused(AgentFailed):
 
 
 class Pipe:
-    def __init__(self, process: asyncio.subprocess.Process, receive: Receiver) -> None:
-        assert process.stdin and process.stdout and process.stderr  # noqa: S101
+    def __init__(self, process: asyncio.subprocess.Process, output: int, receive: Receiver) -> None:
+        assert process.stdin and process.stderr  # noqa: S101
         self.failure: AgentFailed | None = None
         self._process, self._input, self._receive = process, process.stdin, receive
         self._numbers = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[dict[str, Any] | None]] = {}
         self._last_words = b""
         self._readers = [
-            asyncio.create_task(self._read(process.stdout)),
+            asyncio.create_task(self._read(output)),
             asyncio.create_task(self._keep_last_words(process.stderr)),
         ]
         self._mourner = asyncio.create_task(self._mourn())
@@ -85,34 +83,25 @@ class Pipe:
         finally:
             for task in (*self._readers, self._mourner):
                 task.cancel()
+            await asyncio.wait(self._readers)
 
-    async def _read(self, output: asyncio.StreamReader) -> None:
-        unfinished = bytearray()
-        while data := await output.read(2**18):
-            lines, newline, rest = data.rpartition(b"\n")
-            if newline:
-                for line in (unfinished + lines).split(b"\n"):
-                    self._handle(line)
-                unfinished.clear()
-            unfinished += rest
-            if len(unfinished) > MAX_LINE_BYTES:
-                problem = f"The agent sent a line of more than {MAX_LINE_BYTES >> 20} MiB."
-                self.fail(AgentFailed(problem, code="agent_too_noisy"))
-                return
-        self._handle(unfinished)
+    async def _read(self, output: int) -> None:
+        try:
+            await read_messages(output, self._sort)
+        except AgentFailed as failure:
+            self.fail(failure)
 
-    def _handle(self, line: bytearray) -> None:
-        if not (message := _message_in(line)):
-            return
-        if "method" in message:
-            with suppress(orjson.JSONEncodeError):  # Nested too deeply to pass on.
-                self._receive(message)
-        elif (
-            isinstance(number := message.get("id"), int)
-            and (answer := self._waiting.get(number))
-            and not answer.done()
-        ):
-            answer.set_result(message)
+    def _sort(self, messages: list[dict[str, Any]]) -> None:
+        calls = []
+        for message in messages:
+            if "method" in message:
+                calls.append(message)
+            elif "result" in message or "error" in message:
+                answer = self._waiting.get(number) if isinstance(number := message.get("id"), int) else None
+                if answer and not answer.done():
+                    answer.set_result(message)
+        if calls:
+            self._receive(calls)
 
     async def _keep_last_words(self, errors: asyncio.StreamReader) -> None:
         while data := await errors.read(2**16):
@@ -129,34 +118,20 @@ class Pipe:
         self.fail(AgentFailed(f"The agent {how}{last_line}", code="agent_crashed"))
 
 
-def _message_in(line: bytearray) -> dict[str, Any] | None:
-    """Agents log to their output, at times without ending the line before their next message."""
-    start = line.find(b"{")
-    for _ in range(8):
-        if start < 0:
-            break
-        try:
-            message: dict[str, Any] = loads(line[start:] if start else line)
-        except ValueError:
-            start = line.find(b'{"', start + 1)
-        else:
-            return message if "method" in message or "result" in message or "error" in message else None
-    return None
-
-
 @asynccontextmanager
-async def spawn(launch: Launch, directory: Path, host: str, receive: Receiver) -> AsyncIterator[Pipe]:
-    mark, family = descendants.new_mark(host), []
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], asyncio.subprocess.PIPE)
-    try:
-        async with tethered(
-            launch.command, cwd=directory, env=launch.env | {descendants.MARK: mark}, **pipes
-        ) as process:
-            pipe = Pipe(process, receive)
-            try:
-                yield pipe
-            finally:
-                family = await asyncio.to_thread(descendants.family_of, process.pid)
-                await pipe.close()
-    finally:
-        await asyncio.to_thread(descendants.end_marked, mark, family)
+async def spawn(launch: Launch, directory: Path, scratch: Path, receive: Receiver) -> AsyncIterator[Pipe]:
+    """Neither the agent, nor what it starts, nor its `scratch` folder outlives this worker."""
+    async with descendants.marked(scratch) as brood, AsyncExitStack() as exits:
+        # uvloop would make a socket pair, where each of a burst's small writes costs a buffer of its own.
+        ours, theirs = os.pipe()
+        exits.callback(os.close, ours)
+        streams = {"stdin": asyncio.subprocess.PIPE, "stdout": theirs, "stderr": asyncio.subprocess.PIPE}
+        with os.fdopen(theirs, "wb"):
+            agent = tethered(launch.command, cwd=directory, env=launch.env | brood.env, **streams)
+            process = await exits.enter_async_context(agent)
+        pipe = Pipe(process, ours, receive)
+        try:
+            yield pipe
+        finally:
+            await asyncio.to_thread(brood.note_family, process.pid)
+            await pipe.close()

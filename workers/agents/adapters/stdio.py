@@ -13,7 +13,7 @@ from workers.agents.adapters.acp_client import AcpClient
 from workers.agents.adapters.pipe import spawn
 from workers.agents.adapters.presets import Launch, launch_of
 from workers.agents.lane import Lane
-from workers.agents.store import Session
+from workers.agents.store.sessions import Session
 from workers.agents.workspace import Workspace
 
 
@@ -43,7 +43,7 @@ class StdioAdapter:
         directory = self._workspace.directory(session.directory)
         with TemporaryDirectory(prefix="attachments-") as attachments:
             client = AcpClient(launch, directory, Path(attachments))
-            async with spawn(launch, directory, self._settings.host, client.receive) as pipe:
+            async with spawn(launch, directory, Path(attachments), client.receive) as pipe:
                 try:
                     async with asyncio.timeout(patience_s):
                         await client.start(pipe, session)
