@@ -1,11 +1,14 @@
 """What a database holds, asked of the database itself, since it may be of another release."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
-from alembic.script import ScriptDirectory
 
 from runtime.database import MIGRATIONS
+
+if TYPE_CHECKING:
+    from alembic.script import ScriptDirectory
 
 VERSIONS = "alembic_version"
 
@@ -17,14 +20,21 @@ def revisions(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.select(sa.column("version_num")).select_from(sa.table(VERSIONS))))
 
 
+def _migrations() -> "ScriptDirectory":
+    # Imported here, so that a backup of SQLite does without Alembic.
+    from alembic.script import ScriptDirectory
+
+    return ScriptDirectory(MIGRATIONS)
+
+
 def heads() -> list[str]:
     """The revisions of an up-to-date database."""
-    return sorted(ScriptDirectory(MIGRATIONS).get_heads())
+    return sorted(_migrations().get_heads())
 
 
 def unknown(found: Sequence[str]) -> list[str]:
     """The revisions that only a newer release has."""
-    known = {script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()}
+    known = {script.revision for script in _migrations().walk_revisions()}
     return [revision for revision in found if revision not in known]
 
 
