@@ -1,4 +1,4 @@
-"""Six faults in turn. Each gets exactly one alert that names its cause, and one all-clear."""
+"""Faults in turn. Each gets exactly one alert that names its cause, and one all-clear."""
 
 import signal
 import sqlite3
@@ -94,6 +94,22 @@ def test_a_part_freezes(yard, part, subject):
             alerted()
         finally:
             yard.stack.kill(part, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(("part", "subject"), [("ingress", "ingress"), ("redis", "Redis")])
+def test_a_part_dies_and_the_alert_does_not_wait_for_its_return(yard, part, subject):
+    with drill(yard, subject, "not running"):
+        # A frozen supervisor cannot replace it.
+        victim = yard.stack.child(part)
+        yard.stack.up.send_signal(signal.SIGSTOP)
+        try:
+            victim.kill()
+            yard.pager.heard("Alert")
+            # Until the delivery is booked, a worker that finds Redis again would send it too.
+            with closing(sqlite3.connect(yard.home / "clawyard.db", timeout=30)) as database:
+                eventually(lambda: database.execute("SELECT count(*) FROM outbox").fetchone() == (0,))
+        finally:
+            yard.stack.up.send_signal(signal.SIGCONT)
 
 
 def test_a_feed_breaks(yard):

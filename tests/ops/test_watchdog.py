@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from runtime.tables.watchers import outbox
 from workers.ops import incidents
 from workers.ops.faults import NEVER, Fault
 from workers.ops.redact import redact
+from workers.ops.stack_checks import StackChecks
 from workers.ops.system import Survey
 from workers.ops.watchdog import Watchdog
 from workers.outbox import Outbox
@@ -100,6 +102,17 @@ async def test_a_symptom_raises_no_alert_beside_its_cause_or_after_it(watch):
     assert await watch.sees([replace(symptom, since=time.time())]) == [
         "[Clawyard] Alert: The watcher blog failed."
     ]
+
+
+async def test_a_redis_that_hangs_is_one_alert_and_blames_no_part_or_check(watch):
+    settings = Settings(ops={"watchdog": {"part_down_s": 0}})
+    watch.restart(watchdog={"part_down_s": 0})
+    survey = Survey(settings, watch.jobs)
+    checks = StackChecks(settings, watch.database, watch.jobs, survey, None)
+    with mock.patch.object(survey, "parts", return_value={"llm": False}):
+        await checks.part()  # The last look before the outage finds a worker that is restarting.
+    (message,) = await watch.sees(TimeoutError(), await checks.part())
+    assert message.startswith("[Clawyard] Alert: Redis is not running") and "\n" not in message
 
 
 async def test_a_hundred_faults_at_once_are_one_short_message(watch):

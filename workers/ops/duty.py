@@ -34,6 +34,9 @@ class Duty:
         else:
             self._ours.clear()
 
+    def is_ours(self) -> bool:
+        return self._ours.is_set()
+
     def only(self, work: Work) -> Work:
         """The same work, which first waits for this worker to be on duty."""
 
@@ -45,5 +48,5 @@ class Duty:
         return on_duty
 
     def release(self) -> None:
-        if self._ours.is_set():
+        if self.is_ours():
             self._broker.tell(("DEL", DUTY_KEY))

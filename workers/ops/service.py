@@ -1,5 +1,6 @@
 """The ops worker."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,10 +8,13 @@ from functools import partial
 
 from runtime.database import Database
 from runtime.process import repeat
+from runtime.settings.live import LiveSettings
 from runtime.wire import HEARTBEAT_S
 from schemas import ops
+from schemas.backup import BACK_UP
 from schemas.base import Empty
-from workers.ops import backup, incidents, metrics, records, slo, spending
+from workers.ops import incidents, metrics, records, slo, spending
+from workers.ops.backup.create import back_up_and_rotate
 from workers.ops.deadman import DeadMan
 from workers.ops.duty import Duty
 from workers.ops.keepalive import Keepalive
@@ -30,10 +34,10 @@ PRUNE_S = 3600
 @asynccontextmanager
 async def serve(worker: Worker) -> AsyncIterator[None]:
     settings, database = worker.settings, await worker.open_database()
-    survey, outbox = Survey(settings, worker.jobs), Outbox(settings, database, worker.broker)
+    survey, duty = Survey(settings, worker.jobs), Duty(worker.broker, worker.name)
+    outbox = Outbox(settings, database, worker.broker, duty.is_ours)
     status = SharedStatus(database, survey, settings.home / "status.json")
-    reports = Reports(settings, database, survey, outbox)
-    duty = Duty(worker.broker, worker.name)
+    reports, live = Reports(settings, database, survey, outbox), LiveSettings(settings)
 
     worker.listen("ops", 16)
     worker.handle(ops.STATUS, status.show)
@@ -42,7 +46,7 @@ async def serve(worker: Worker) -> AsyncIterator[None]:
     worker.handle(ops.TOKEN_REPORT, reports.tokens)
     worker.handle(ops.HEALTH_REPORT, reports.health)
     _answer_questions(worker, database, survey)
-    backup.register(worker, database)
+    worker.handle(BACK_UP, lambda _: asyncio.to_thread(back_up_and_rotate, live.current(), database))
 
     worker.background(partial(repeat, HEARTBEAT_S, duty.renew))
     worker.background(partial(repeat, settings.ops.watchdog.every_s, status.mirror))

@@ -48,6 +48,8 @@ class StackChecks:
                 f"{name[0].upper()}{name[1:]} is not running. Its last lines in the log say why.",
                 critical=True,
                 patience_s=self._limits.part_down_s,
+                # Without Redis nobody can be seen, and after its return all need a moment.
+                causes=() if part == "redis" else ("part:redis",),
             )
             for part, name in names.items()
         ]

@@ -66,7 +66,9 @@ class Watchdog:
             summary = f"The watchdog cannot run its {name} check: {code or whereabouts(error)}."
             patience_s = self._settings.ops.watchdog.part_down_s
             subject = f"the watchdog's {name} check"
-            return False, [Fault(f"watchdog:{name}", subject, summary, False, patience_s, causes_of(code))]
+            # A Redis that hangs makes a check time out, with no error of its own.
+            causes = (*causes_of(code), "part:redis")
+            return False, [Fault(f"watchdog:{name}", subject, summary, False, patience_s, causes)]
 
     def _ripe(self, faults: dict[str, Fault], ends: dict[str, float]) -> list[Fault]:
         """The faults that nothing else explains, and that have lasted long enough."""
