@@ -97,6 +97,12 @@ def test_asking_for_a_worker_that_is_not_installed_makes_no_streak(books):
     assert books.run(records.streaks.unended) == []
 
 
+def test_an_agent_that_shares_a_providers_name_neither_ends_its_streak_nor_counts_as_its_call(books):
+    books.add(*[turn(provider="free", failed_providers="main:credit", ago=9)] * 3, turn(kind="agents.turn"))
+    assert [streak.subject for streak in books.run(records.streaks.unended)] == ["provider:main"]
+    assert [row.provider for row in books.report().spending] == ["free"]
+
+
 def test_counters_outlast_the_records_they_came_from(books):
     books.add(turn(ms=250, ago=100 * 86400))
     books.add(turn(ms=251))

@@ -21,6 +21,7 @@ from schemas.chat import CATALOG
 from schemas.errors import DatabaseUnavailable
 from schemas.kb import KB_STATS
 from schemas.records import JobRecord
+from schemas.vision import VISION_CROP
 from schemas.watchers import JOBS_LIST
 from workers.ops import spending, streaks
 from workers.ops.categories import categorise
@@ -32,7 +33,10 @@ DAY_S = 24 * 3600
 # The watchdog, the console and Prometheus ask these all day, and would crowd out the real work.
 _MONITORING = {
     kind.name
-    for kind in (CATALOG, KB_STATS, JOBS_LIST, ops.SLO, ops.METRICS, ops.SYSTEM, ops.INCIDENTS, ops.STATUS)
+    for kind in (
+        *(CATALOG, KB_STATS, JOBS_LIST, VISION_CROP),
+        *(ops.SLO, ops.METRICS, ops.SYSTEM, ops.INCIDENTS, ops.STATUS),
+    )
 }
 # Only these facts are stored, so a careless `annotate` cannot put text into the database.
 _FACTS = (
@@ -68,8 +72,10 @@ def store(connection: sa.Connection, settings: Settings, records: Sequence[JobRe
 
 
 def _row(record: JobRecord, settings: Settings) -> Row:
-    row: Row = dict(zip(_FACTS, map(record.facts.get, _FACTS), strict=True))
-    window, prompt = record.facts.get("context"), row["prompt_tokens"]
+    # An agent's turn names a provider too, but that is the agent, even where a model provider has its name.
+    facts = record.facts if record.kind.startswith("llm.") else {}
+    row: Row = dict(zip(_FACTS, map(facts.get, _FACTS), strict=True))
+    window, prompt = facts.get("context"), row["prompt_tokens"]
     used = prompt / window if window and prompt else None
     if used and used >= settings.ops.context_warning:
         log.warning("a context window is filling up", used=round(used, 2), request_id=record.request_id)
