@@ -1,10 +1,12 @@
-"""What the records cost to store and to read, on a small and on a full database."""
+"""What the job records cost, and how fast the console is: python -m bench.ops [records] [console]"""
 
 import random
+import sys
 import tempfile
 
 from prometheus_client.utils import floatToGoString
 
+from bench import console
 from bench.harness import median_ms, print_table
 from runtime.records import RECORDS_KEY
 from tests.ops.support import hand_in, turn
@@ -29,10 +31,10 @@ def fill(stack, records, chance):
     return (sum(worker.cpu_times()[:2]) - before) / records * 1e6
 
 
-def main():
+def job_records():
     rows = []
     for records in (5000, 1_000_000):
-        with tempfile.TemporaryDirectory() as home, Stack(home, "ingress,ops") as stack:
+        with tempfile.TemporaryDirectory() as home, Stack(home, "ingress,ops", quiet=True) as stack:
             cost = fill(stack, records, random.Random(records))
             reads = [median_ms(lambda path=path: stack.get(path), runs=5, warmups=1) for path in READS]
             write = median_ms(lambda: stack.post("/v1/status", {"section": "notes", "text": "A note"}))
@@ -42,4 +44,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"records": job_records, "console": console.main}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

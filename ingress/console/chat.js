@@ -26,6 +26,7 @@ function build() {
     log.append(h("p.bubble.user", question.content), answer);
     [draft.value, button.textContent, running] = ["", "Stop", new AbortController()];
     log.scrollTop = log.scrollHeight;
+    log.ariaBusy = true;
     try {
       for await (const text of stream([...history, question], running.signal)) {
         answer.append(text);
@@ -36,7 +37,7 @@ function build() {
     }
     if (answer.textContent) history.push(question, { role: "assistant", content: answer.textContent });
     else answer.remove();
-    [button.textContent, running] = ["Send", null];
+    [button.textContent, running, log.ariaBusy] = ["Send", null, false];
   };
   const onsubmit = (event) => {
     event.preventDefault();

@@ -104,6 +104,18 @@ export function area(selector = "") {
   return element;
 }
 
+/** Runs `work` once, when the element first comes near the screen. */
+export function whenSeen(element, work) {
+  const look = (entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    work();
+  };
+  const observer = new IntersectionObserver(look, { rootMargin: "200px" });
+  observer.observe(element);
+  return element;
+}
+
 /** An area that draws itself now, on `refresh`, and every few seconds while it is on screen. */
 export function live(render, seconds = 10) {
   const element = area();
@@ -111,7 +123,8 @@ export function live(render, seconds = 10) {
   const timer = setInterval(() => {
     const inUse = element.querySelector(":focus-visible") || !getSelection().isCollapsed;
     if (!element.isConnected) clearInterval(timer);
-    else if (!document.hidden && !inUse) element.refresh();
+    // A new load would discard the answer that a slow one is still waiting for.
+    else if (!document.hidden && !inUse && element.ariaBusy !== "true") element.refresh();
   }, seconds * 1000);
   element.refresh();
   return element;

@@ -22,7 +22,7 @@ export function incidents() {
 
 function entry(incident) {
   const seconds = ((Date.parse(incident.closed_at) || Date.now()) - Date.parse(incident.opened_at)) / 1000;
-  const alert = incident.alerted_at ? "alert sent" : "no alert sent";
+  const alert = incident.alerted_at ? "alert raised" : "no alert";
   const state = incident.closed_at
     ? pill("", `lasted ${span(seconds)}`)
     : pill(incident.critical ? "bad" : "warn", `open for ${span(seconds)}`);
@@ -43,17 +43,17 @@ function entry(incident) {
 async function showSnapshot(id) {
   const { summary, snapshot } = await get(`/v1/incidents/${id}`);
   const jobs = snapshot.jobs.map((job) => [
-    clock(job.ended_at * 1000),
     stacked(job.kind, job.failed_providers || job.provider),
-    h("code", job.request_id),
-    span(job.duration_ms / 1000),
     pill(job.error ? "bad" : "good", words(job.error ?? "ok")),
+    clock(job.ended_at * 1000),
+    span(job.duration_ms / 1000),
+    h("code", job.request_id),
   ]);
   const dialog = h(
     "dialog.card",
     { onclose: () => dialog.remove() },
     h("header", h("h2", summary), h("button", { onclick: () => dialog.close() }, "Close")),
-    jobs.length > 0 && table(["Ended", "Job", "Request", "#Took", "#Outcome"], jobs),
+    jobs.length > 0 && table(["Job", "Outcome", "Ended", "#Took", "#Request"], jobs),
     h("details", h("summary", "The whole snapshot"), h("pre", JSON.stringify(snapshot, null, 2))),
   );
   document.body.append(dialog);

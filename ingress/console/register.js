@@ -1,5 +1,5 @@
 import { call, get, request } from "./api.js";
-import { action, area, card, empty, fill, h, heading, icon, pill, stacked } from "./dom.js";
+import { action, area, card, empty, fill, h, heading, icon, pill, stacked, whenSeen } from "./dom.js";
 import { percent, plural } from "./format.js";
 
 const SUBJECTS = "/v1/vision/subjects";
@@ -153,13 +153,14 @@ function entry({ name, kind, scope, references }, refresh) {
   const path = `${SUBJECTS}/${encodeURIComponent(name)}`;
   const crops = area(".row.crops");
   const crop = async ({ id }) => picture(await (await request("GET", `${path}/references/${id}`)).blob(), "");
-  crops.load(() => Promise.all(references.slice(0, 3).map(crop)));
   const forget = async () => {
     if (confirm(`Forget ${name} and delete all references?`)) await call("DELETE", path).then(refresh);
   };
-  return h(
+  const row = h(
     "li",
     h(".grow", stacked(name, `${kind} · ${scope} · ${plural(references.length, "reference")}`)),
     h(".row", crops, action(".quiet", "Forget", forget)),
   );
+  // Each picture is a job for the vision worker, so a long list asks only for those in view.
+  return whenSeen(row, () => crops.load(() => Promise.all(references.slice(0, 3).map(crop))));
 }

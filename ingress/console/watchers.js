@@ -1,10 +1,13 @@
 import { call, get } from "./api.js";
-import { action, card, empty, h, heading, live, pill, stacked, toast } from "./dom.js";
-import { relative, words } from "./format.js";
+import { action, card, empty, h, heading, live, pill, prose, stacked, toast } from "./dom.js";
+import { relative, span, words } from "./format.js";
+
+const isFailing = (job) => job.enabled && job.outcome === "failed";
 
 export function watchers() {
   const content = live(async () => {
-    const { jobs } = await get("/v1/jobs");
+    const { jobs, warnings } = await get("/v1/jobs");
+    jobs.sort((one, other) => isFailing(other) - isFailing(one));
     const list = (chosen) =>
       chosen.length > 0 &&
       h(
@@ -17,6 +20,7 @@ export function watchers() {
       "Run `clawyard watch add hn`, or give it a feed's or a site's address.",
     );
     return [
+      warnings.map((warning) => h("p.caution", prose(warning))),
       card("Sources", list(jobs.filter((job) => job.source)) || none),
       card("Scheduled jobs", list(jobs.filter((job) => !job.source))),
     ];
@@ -34,11 +38,8 @@ function entry(job, refresh) {
     );
   };
   const toggle = () => call("PATCH", path, { enabled: !job.enabled }).then(refresh);
-  const timing = [
-    job.source && words(job.source),
-    job.schedule,
-    job.enabled ? `next ${relative(job.next_run_at)}` : "off",
-  ];
+  const next = job.late_s > 60 ? `${span(job.late_s)} late` : `next ${relative(job.next_run_at)}`;
+  const timing = [job.source && words(job.source), job.schedule, job.enabled ? next : "off"];
   return h(
     "li",
     h(

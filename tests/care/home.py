@@ -36,8 +36,8 @@ class Done:
 class Home(Stack):
     """Also a stack, inside a `with` block."""
 
-    def __init__(self, home, config=None, env=None, only="ingress"):
-        super().__init__(home, only, config, env)
+    def __init__(self, home, config=None, env=None, only="ingress", *, quiet=False):
+        super().__init__(home, only, config, env, quiet=quiet)
         self.home.chmod(0o700)
 
     def run(self, *arguments, check=True):

@@ -23,7 +23,7 @@ def chromium():
 
 
 def sign_in(page, stack):
-    page.goto(stack.cli("console", "--print").stdout.split()[-1])
+    page.goto(f"{stack.url}/console#ticket={stack.post('/console/tickets').json['ticket']}")
     expect(page.get_by_role("heading", name="Overview")).to_be_visible()
 
 

@@ -8,11 +8,15 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import expect
 
+from runtime.database import Database
+from runtime.settings import Settings
+from schemas.vision import Enrolment
 from tests.ops.browser import chromium, sign_in, visit
 from tests.ops.support import HURRIED, Feed, hand_in, open_incidents, turn
 from tests.support.provider import CUT, LoopbackServer, Provider, chunk, says
 from tests.support.stack import Stack, eventually
 from tests.vision.support import face_pack, sample, saved, scene
+from workers.vision import store
 
 PAGES = ["Overview", "Workers", "Watchers", "Incidents", "Knowledge", "Register", "Chat"]
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -37,6 +41,7 @@ def yard(tmp_path_factory):
             "providers": {"main": provider.settings()},
             "vision": {"face_model": str(face_pack())},
             "ops": {"watchdog": HURRIED | {"part_down_s": 120}},
+            "scheduler": {"jobs": {"backpu": True}},
         }
         home = tmp_path_factory.mktemp("home")
         stack = parts.enter_context(Stack(home, "ingress,llm,ops,watchers,kb,vision", config))
@@ -148,17 +153,33 @@ def test_the_overview_charts_the_chosen_window(page, yard):
 
 def test_run_now_runs_a_watcher_and_its_failure_becomes_an_incident(page, yard):
     yard.stack.post("/v1/watchers", {"name": "blog", "url": yard.feed.url, "summarize": False})
+    yard.stack.post("/v1/watchers", {"name": "another", "url": f"{yard.feed.url}/another"})
     visit(page, "Watchers")
+    expect(page.locator(".caution").first).to_contain_text("backpu: there is no such job")
     row = page.locator("li", has_text="blog")
     row.get_by_role("button", name="Run now").click()
     expect(page.locator("#toasts")).to_contain_text("blog: 1 new of 1")
     yard.feed.status = 404
     row.get_by_role("button", name="Run now").click()
-    expect(row.locator(".failure")).to_contain_text("404")
+    expect(page.locator("main li").first.locator(".failure")).to_contain_text("404")
     eventually(lambda: open_incidents(yard.stack))
     visit(page, "Incidents")
     page.locator("li", has_text="watcher blog failed").get_by_role("button", name="Snapshot").click()
     expect(page.get_by_role("dialog")).to_contain_text("watchers-runs")
+    page.set_viewport_size({"width": 360, "height": 740})
+    job = page.locator("dialog td").get_by_text("watchers.run", exact=True).first
+    assert job.bounding_box()["height"] < 30, "on a phone, a job's name stays on one line"
+
+
+def test_a_view_that_answers_more_slowly_than_it_refreshes_is_shown(page):
+    held = []
+    page.clock.install()
+    page.route("**/v1/jobs", lambda route: held.append(route))
+    with page.expect_request("**/v1/jobs"):
+        page.locator("nav").get_by_role("link", name="Watchers").click()
+    page.clock.run_for(11_000)
+    eventually(lambda: page.title() and held)[0].continue_()
+    expect(page.get_by_role("heading", name="Sources")).to_be_visible()
 
 
 def test_stored_text_stays_text(page, yard):
@@ -192,6 +213,20 @@ def test_a_dropped_photo_enrols_and_a_check_draws_the_box_on_the_face(page):
     page.on("dialog", lambda question: question.accept())
     page.get_by_role("button", name="Forget").click()
     expect(page.locator("main")).to_contain_text("Nobody is enrolled")
+
+
+def test_a_long_register_fetches_only_the_pictures_in_view(page, yard):
+    database = Database(Settings(database_url=f"sqlite:///{yard.stack.home}/clawyard.db"))
+    crop = store.NewReference(saved(sample("cup").resize((8, 8))), bytes(4))
+    with database.transaction() as db:
+        for number in range(10, 70):
+            store.add(db, Enrolment(name=f"Cup {number}", kind="object", images=[b""]), "none", [crop])
+    database.engine.dispose()
+    visit(page, "Register")
+    expect(page.locator("li", has_text="Cup 10").locator("img")).to_be_visible()
+    assert page.locator("li img").count() < 20
+    page.get_by_text("Cup 69").scroll_into_view_if_needed()
+    expect(page.locator("li", has_text="Cup 69").locator("img")).to_be_visible()
 
 
 def test_the_chat_keeps_its_history_and_shows_a_broken_answer_as_broken(page, yard):
