@@ -80,15 +80,19 @@ def _find(settings: Settings, user_home: Path | None, kb: Path | None) -> OldIns
     folder = user_home or Path.home()
     openclaw = folder / ".openclaw" if user_home else settings.openclaw.state_dir.expanduser()
     old = OldInstall(folder, folder / ".kb", openclaw)
-    old.kb = kb or Path(old.variables.get("KB_BASE", old.kb)).expanduser()
+    old.kb = kb or Path(old.setting("KB_BASE") or old.kb).expanduser()
     if not old.exists:
         raise NotFound(f"There is no openclaw-model-bridge install in {folder}. Name it with --from or --kb.")
+    if not old.kb.is_dir():
+        old.skipped.append(
+            f"The notes and the status, since there is no {old.kb}. Name their folder with --kb."
+        )
     return old
 
 
 def _validated(plan: Plan) -> Settings:
     try:
-        return Settings(**plan.own.config)
+        return Settings(**{key: value for key, value in plan.own.config.items() if value is not None})
     except ValidationError as error:
         raise SetupError(f"The old settings do not fit, so nothing was changed. {explain(error)}") from None
 

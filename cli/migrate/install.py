@@ -1,6 +1,5 @@
 """The old install: its variables, its services and its cron jobs."""
 
-import io
 import os
 import plistlib
 import re
@@ -10,16 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from dotenv import dotenv_values
-
+from cli.migrate import profile
 from cli.service.programs import attempt
+from schemas.errors import SetupError
 from workers.ops.redact import redact
 
 SERVICES = ("com.openclaw.proxy", "com.openclaw.adapter")
 # Later ones win, and its services' own variables win over all of them.
-PROFILES = (".zshrc", ".bashrc", ".bash_profile", ".env_shared")
+PROFILES = (".zshenv", ".zprofile", ".zshrc", ".profile", ".bashrc", ".bash_profile", ".env_shared")
 
-_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?\w+=[^$`\n]*$", re.MULTILINE)
 _OWN_JOB = re.compile(
     r"openclaw-model-bridge|\.openclaw/(jobs|logs)/|/\.kb\b|\b(kb_\w+|auto_deploy|health_check|job_watchdog"
     r"|wa_keepalive|openclaw_backup|mm_index\w*|run_hn\w*|conv_quality|token_report)\.(sh|py)\b"
@@ -51,17 +49,23 @@ class OldInstall:
 
     @cached_property
     def variables(self) -> dict[str, str]:
+        return {name: value.strip() for name, value in self._assigned.items() if value}
+
+    def unknown(self, *names: str) -> str | None:
+        """The first of these that a profile computes and this shell lacks. No default may stand in for it."""
+        return next((name for name in names if self._assigned.get(name, "") is None), None)
+
+    @cached_property
+    def _assigned(self) -> dict[str, str | None]:
         """A value that a profile computes is taken from this shell, where it has been worked out."""
-        found: dict[str, str | None] = dict(os.environ)
-        for name in PROFILES:
-            for line in _ASSIGNMENT.findall(self.text_of(self.user_home / name)):
-                found |= dotenv_values(stream=io.StringIO(line), interpolate=False)
-        for file in self.services:
-            try:
-                found |= plistlib.loads(file.read_bytes()).get("EnvironmentVariables", {})
-            except (OSError, ValueError, ExpatError) as error:
-                self.skipped.append(f"The variables in {file} cannot be read: {error}.")
-        return {name: str(value).strip() for name, value in found.items() if value}
+        found: dict[str, str | None] = {**os.environ, "HOME": str(self.user_home)}
+        for file in PROFILES:
+            for name, written in profile.assignments(self.text_of(self.user_home / file)):
+                value = profile.value_of(written, {key: one for key, one in found.items() if one is not None})
+                found[name] = os.environ.get(name) if value is None else value
+        for service in self.services:
+            found |= _variables_of(service)
+        return found
 
     @cached_property
     def cron_jobs(self) -> list[str]:
@@ -75,6 +79,12 @@ class OldInstall:
             and (_OWN_JOB.search(line) or scripts.intersection(re.findall(r"[\w.-]+", line)))
         ]
 
+    def setting(self, name: str, default: str = "") -> str:
+        if not self.unknown(name):
+            return self.variables.get(name, default)
+        self.skipped.append(f"{name}, which a profile computes. Export it in this shell, and migrate again.")
+        return ""
+
     @property
     def exists(self) -> bool:
         folders = (self.kb, self.openclaw / "jobs", self.user_home / "openclaw-model-bridge")
@@ -87,3 +97,14 @@ class OldInstall:
             f"launchctl disable {domain}/{file.stem}; launchctl bootout {domain}/{file.stem}"
             for file in self.services
         ]
+
+
+def _variables_of(service: Path) -> dict[str, str]:
+    """Without them a key could be sent to the wrong address, so a file that cannot be read stops all."""
+    try:
+        variables = plistlib.loads(service.read_bytes().lstrip()).get("EnvironmentVariables", {})
+        return {name: str(value) for name, value in variables.items()}
+    except (OSError, ValueError, AttributeError, ExpatError) as error:
+        raise SetupError(
+            f"{service} cannot be read ({error}), so nothing was changed. `plutil -convert xml1` rewrites it."
+        ) from None

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from dotenv import dotenv_values
 
+from cli.config_file import read_secrets
 from cli.migrate.install import OldInstall
 from cli.openclaw.plan import Edits, Plan
 from cli.openclaw.plugin import ID, SOURCE, UPSTREAM_ID
@@ -18,8 +18,8 @@ SOURCE_KEYS = ("S2_API_KEY", "GITHUB_TOKEN")
 
 def add_providers(old: OldInstall, plan: Plan) -> None:
     variables, known = old.variables, yaml.safe_load(Path(__file__).with_name("providers.yaml").read_bytes())
-    primary, fast = variables.get("PROVIDER", "qwen"), variables.get("FAST_PROVIDER")
-    chain = [primary, *_listed(variables.get("FALLBACK_ORDER") or variables.get("FALLBACK_PROVIDER", ""))]
+    primary, fast = old.setting("PROVIDER", "qwen"), old.setting("FAST_PROVIDER")
+    chain = [primary, *_listed(old.setting("FALLBACK_ORDER") or old.setting("FALLBACK_PROVIDER"))]
     had_providers, taken = bool(plan.own.get("providers")), []
     for name in dict.fromkeys(filter(None, [*chain, fast])):
         if entry := _provider(old, name, known.get(name), is_primary=name == primary):
@@ -53,21 +53,22 @@ def _provider(
         return {}
     entry = dict(known)
     named = {"base_url": entry.pop("url_env", ""), "model": entry.pop("model_env", "")}
-    if missing := [one for one in (entry["api_key_env"], named["model"]) if one and one not in old.variables]:
-        old.skipped.append(f"Provider {name}, since {missing[0]} was not found.")
-        return {}
     overrides = [*named.items(), *([("model", "MODEL_ID"), ("vision_model", "VL_MODEL_ID")] * is_primary)]
+    needed = [one for one in (entry["api_key_env"], named["model"]) if one and one not in old.variables]
+    if missing := next(iter(needed), None) or old.unknown(*(variable for _, variable in overrides)):
+        old.skipped.append(f"Provider {name}, until you export {missing} in this shell and migrate again.")
+        return {}
     return entry | {key: old.variables[variable] for key, variable in overrides if variable in old.variables}
 
 
 def add_channels(old: OldInstall, plan: Plan) -> None:
     variables = old.variables
-    chats = _listed(variables.get("NOTIFY_CHANNELS", ""))
+    chats = _listed(old.setting("NOTIFY_CHANNELS"))
     chats = chats or ["discord" if any(name.startswith("DISCORD_CH_") for name in variables) else "whatsapp"]
-    phone = [f"openclaw://whatsapp/{variables['OPENCLAW_PHONE']}"] if "OPENCLAW_PHONE" in variables else []
+    phone = [f"openclaw://whatsapp/{number}"] if (number := old.setting("OPENCLAW_PHONE")) else []
     everywhere = phone if "whatsapp" in chats else []
     for topic in TOPICS if "discord" in chats else ():
-        if target := variables.get(f"DISCORD_CH_{topic.upper()}"):
+        if target := old.setting(f"DISCORD_CH_{topic.upper()}"):
             url = f"openclaw://discord/{'channel:' * target.isdecimal()}{target}"
             _offer(old, plan.own, ["notify", "reports" if topic == "daily" else topic], [url, *everywhere])
     if everywhere:
@@ -82,7 +83,7 @@ def add_plugin_settings(old: OldInstall, plan: Plan) -> None:
     if (theirs := plan.get(["plugins", "entries", UPSTREAM_ID])) is None:
         return
     accepted = json.loads((SOURCE / "openclaw.plugin.json").read_bytes())["configSchema"]["properties"]
-    config = theirs.get("config", {})
+    config = theirs.get("config") or {}
     for key, value in config.items():
         if key in accepted and key not in ("enabled", "url", "token"):
             _offer(old, plan, ["plugins", "entries", ID, "config", key], value)
@@ -110,7 +111,7 @@ def _offer(old: OldInstall, edits: Edits, path: list[str], value: object) -> Non
 
 
 def _keep_secret(old: OldInstall, plan: Plan, name: str) -> None:
-    saved = dotenv_values(plan.settings.home / "secrets.env", interpolate=False, encoding="utf-8-sig")
+    saved = read_secrets(plan.settings.home)
     if name in old.variables and not saved.get(name):
         plan.secrets[name] = old.variables[name]
     elif old.variables.get(name, saved.get(name)) != saved.get(name):

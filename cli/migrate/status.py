@@ -23,6 +23,7 @@ STATES: dict[str, Progress] = {
     **dict.fromkeys(["done", "completed"], "done"),
     **dict.fromkeys(["active", "in_progress", "doing"], "doing"),
     "blocked": "blocked",
+    "open": "open",
 }
 # The old system's account of itself, which would be wrong from now on.
 MEASURED = ("health", "quality")
@@ -52,7 +53,7 @@ def _date(item: Any) -> str:
 def _changes(key: str, item: Any) -> Iterator[StatusChange]:
     section, fields = SECTIONS.get(key, "notes"), dict(item) if isinstance(item, dict) else {"what": item}
     by = _words(fields.pop("by", None) or fields.pop("from", None)).strip()[:60] or "migrate"
-    state = STATES.get(str(fields.pop("status", "")), "open") if section == "priorities" else None
+    state = _take_state(fields) if section == "priorities" else None
     plain = ("date", "task", "what")
     parts = [_words(value if name in plain else {name: value}) for name, value in fields.items() if value]
     if not (text := " · ".join(parts).strip()):
@@ -63,6 +64,13 @@ def _changes(key: str, item: Any) -> Iterator[StatusChange]:
         # There is one focus, so the rest of a long one becomes notes.
         where = "notes" if number and section == "focus" else section
         yield StatusChange(section=where, text=piece, state=state, by=by)
+
+
+def _take_state(fields: dict[str, Any]) -> Progress:
+    """A status that has no counterpart, such as `deferred`, stays in the text."""
+    if state := STATES.get(str(fields.get("status")).lower()):
+        del fields["status"]
+    return state or "open"
 
 
 def _words(value: Any) -> str:

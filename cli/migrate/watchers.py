@@ -12,6 +12,7 @@ from cli.openclaw.plan import Plan
 from runtime.database import upsert
 from runtime.registry.entries import presets, rows
 from runtime.tables.watchers import watch_marks, watch_seen
+from schemas.crontab import parse_schedule
 from schemas.watchers import Item
 from workers.watchers.identity import fingerprint, marks, normalized
 
@@ -73,12 +74,28 @@ def read_seen(old: OldInstall) -> dict[str, list[Item]]:
 def add_watchers(old: OldInstall, plan: Plan, seen: dict[str, list[Item]]) -> None:
     """A watcher is on only if its old job is in the crontab."""
     for name, job in JOBS.items():
-        line = next((line for line in old.cron_jobs if job.script in line), None)
-        if (line or name in seen) and plan.own.get(["watchers", name]) is None:
+        lines = [line for line in old.cron_jobs if job.script in line]
+        if (lines or name in seen) and plan.own.get(["watchers", name]) is None:
             entry: dict[str, Any] = dict(presets()[job.preset][job.member])
-            if line and not line.startswith("@"):
-                entry["schedule"] = " ".join(line.split()[:5])
-            plan.own.set(["watchers", name], entry if line else entry | {"enabled": False})
+            plan.own.set(["watchers", name], entry | _timing(old, name, lines))
+
+
+def _timing(old: OldInstall, name: str, lines: list[str]) -> dict[str, Any]:
+    if not lines:
+        old.skipped.append(f"The schedule of {name}, which is not in the crontab. Its watcher is off.")
+        return {"enabled": False}
+    first, *others = [line.split()[: 1 if line.startswith("@") else 5] for line in lines]
+    for fields in others:
+        if fields[:1] + fields[2:] == first[:1] + first[2:] and len(fields) == 5:
+            first[1] += f",{fields[1]}"  # The same line but for its hour.
+        else:
+            old.skipped.append(f"The further schedule `{' '.join(fields)}` of {name}. A watcher has one.")
+    try:
+        parse_schedule(schedule := " ".join(first))
+    except ValueError as error:
+        old.skipped.append(f"The schedule `{schedule}` of {name}, so it has the preset's: {error}.")
+        return {}
+    return {"schedule": schedule}
 
 
 def store_seen(connection: sa.Connection, seen: dict[str, list[Item]]) -> int:

@@ -6,6 +6,7 @@ import plistlib
 import pytest
 import yaml
 
+from cli.migrate.install import OldInstall
 from runtime.tables.kb import notes
 from runtime.tables.ops import status_entries
 from schemas.watchers import Item
@@ -170,13 +171,80 @@ def test_notes_status_and_seen_items_arrive_once_however_often_it_runs(old, requ
 
 def test_what_this_home_already_has_stays(old):
     mine = {"base_url": "http://127.0.0.1:9/v1", "model": "mine"}
-    home = home_beside(old, providers={"qwen": mine})
+    home = home_beside(old, providers={"qwen": mine}, vision=None, redis_url=None)
     (home.home / "secrets.env").write_text("GEMINI_API_KEY=mine\n")
     (old / ".kb/status.json").write_text('{"focus": ')
     skipped = " ".join(home.run("migrate", "--json").json["skipped"])
     assert home.settings().providers["qwen"].model == "mine"
     assert "GEMINI_API_KEY=mine" in (home.home / "secrets.env").read_text()
     assert "`providers.qwen`, which is already set" in skipped and "not a JSON object" in skipped
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("export A=1; export KEY=k", "k"),
+        ("export KEY=k A=1", "k"),
+        ("export KEY=k  # costs $5, and isn't free", "k"),
+        ("export KEY='k$1#'", "k$1#"),
+        ('A=k\r\nexport KEY="${A}/v1"\r\n', "k/v1"),
+        ("export A=1 \\\n  KEY=k", "k"),
+        ('if [ -z "$A" ]; then declare -x KEY="a b"; fi', "a b"),
+        ("KEY=k ./run.sh", None),
+        ("# export KEY=k", None),
+        ("KEY=stale\nKEY=$(cat key file)", None),
+    ],
+)
+def test_a_profile_is_read_as_a_shell_would_read_it(tmp_path, line, value):
+    (tmp_path / ".zprofile").write_text(line)
+    assert OldInstall(tmp_path, tmp_path, tmp_path).variables.get("KEY") == value
+
+
+def test_a_key_never_goes_to_the_default_address_when_its_own_is_unknown(old):
+    home, agent = home_beside(old), old / "Library/LaunchAgents/com.openclaw.adapter.plist"
+    (old / ".env_shared").write_text("export REMOTE_API_KEY=k\nexport REMOTE_BASE_URL=$(cat ~/.address)\n")
+    agent.write_text(agent.read_text()[:-20])
+    assert f"{agent} cannot be read" in home.refusal("migrate")
+    agent.unlink()
+    report = home.run("migrate", "--dry-run", "--json").json
+    assert report["keys"] == [] and any("export REMOTE_BASE_URL" in line for line in report["skipped"])
+    home.env["REMOTE_BASE_URL"] = "http://127.0.0.1:9/v1"
+    home.run("migrate")
+    assert str(home.settings().providers["qwen"].base_url) == "http://127.0.0.1:9/v1"
+
+
+def test_a_knowledge_base_that_a_profile_names_is_found_or_missed_aloud(old):
+    home = home_beside(old)
+    (old / ".kb").rename(old / "my notes")
+    assert any("--kb" in line for line in home.run("migrate", "--dry-run", "--json").json["skipped"])
+    (old / ".profile").write_text('export KB_BASE="$HOME/my notes"')
+    assert home.run("migrate", "--dry-run", "--json").json["found"]["notes"] == 2
+
+
+def test_each_cron_line_and_status_word_is_kept_or_listed(old):
+    lines = ["0 8 * * * run_arxiv.sh", "0 20 * * * run_arxiv.sh", "5 9 * * 1 run_arxiv.sh"]
+    lines += ["@weekly run_dblp.sh", "@reboot run_freight.sh"]
+    stand_in(
+        old.parent / "bin",
+        "crontab",
+        "\n".join(f"echo '{line} >> ~/.openclaw/logs/jobs.log'" for line in lines),
+    )
+    priorities = [{"task": "a", "status": "Done"}, {"task": "b", "status": "deferred"}]
+    (old / ".kb/status.json").write_text(json.dumps({"priorities": priorities}))
+    home = home_beside(old)
+    skipped = " ".join(home.run("migrate", "--json").json["skipped"])
+    assert [home.settings().watchers[name].schedule for name in ("arxiv", "dblp")] == [
+        "0 8,20 * * *",
+        "@weekly",
+    ]
+    assert (
+        "`5 9 * * 1` of arxiv" in skipped
+        and "`@reboot` of freight" in skipped
+        and "schedule of hn" in skipped
+    )
+    with home.database() as connection:
+        stored = [(row.text, row.state) for row in connection.execute(status_entries.select().order_by("id"))]
+    assert stored == [("a", "done"), ("b · status: deferred", "open")]
 
 
 def test_a_folder_without_an_install_is_refused(old, tmp_path):
