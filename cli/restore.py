@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlalchemy as sa
-from dotenv import dotenv_values, unset_key
+from dotenv import unset_key
 
-from cli.config_file import read_for_editing, write_config, write_secrets
+from cli.config_file import read_for_editing, read_secrets, write_config, write_secrets
 from runtime.database import Database
 from runtime.home import claim, make_private, write_private
 from runtime.settings import Settings
@@ -80,10 +80,7 @@ def _point_at_own_database(scratch: Path, home: Path) -> None:
         config.pop("database_url", None)
         config.update({"database_url": own} if own else {})
         write_config(scratch, config)
-    theirs, own = (
-        dotenv_values(folder / "secrets.env", interpolate=False, encoding="utf-8-sig").get(DATABASE_VARIABLE)
-        for folder in (scratch, home)
-    )
+    theirs, own = (read_secrets(folder).get(DATABASE_VARIABLE) for folder in (scratch, home))
     if own != theirs:
         secrets = scratch / "secrets.env"
         if theirs:

@@ -1,60 +1,57 @@
-import json
-import math
 import sys
 from typing import Annotated
 
 import typer
 
-from cli.commands.up import STOP_ORDER
-from cli.config_file import write_secrets
 from cli.output import AsJson, print_json, say
-from cli.parts import PARTS, PYTHON, installed, require
+from cli.parts import PARTS, require
 from cli.service.alerts import tell
 from cli.service.checkout import Checkout
 from cli.service.deploy import Deployment
-from cli.service.environment import public_variables, unsaved_secrets
-from cli.service.health import await_service, is_up, parts_file
+from cli.service.environment import unsaved_secrets
+from cli.service.health import await_service, is_up
+from cli.service.install import installed_branch, installed_parts, put_in_place, remove_units, units_of
 from cli.service.managers import installed_service, manager_of
 from cli.service.state import State
-from cli.service.unit import Manager, Unit
-from runtime.home import claim, home_folder, write_private
-from runtime.settings import Settings, load_settings
+from runtime.home import claim, home_folder
+from runtime.settings import load_settings
 from schemas.errors import ClawyardError, Conflict
 
 app = typer.Typer()
 
-DEPLOYER, DEPLOY_EVERY_S = "deploy", 300
 Wait = Annotated[float, typer.Option(min=0, help="Seconds that the parts get to start.")]
 
 
 @app.command()
 def install(
-    only: Annotated[str, typer.Option(help=f"Run just these, from {','.join(PARTS)}.")] = "",
+    only: Annotated[
+        str | None, typer.Option(help=f"Run just these, from {','.join(PARTS)}; '' runs all again.")
+    ] = None,
     deploy: Annotated[
-        str, typer.Option(metavar="BRANCH", help="Deploy this branch of origin automatically.")
-    ] = "",
+        str | None,
+        typer.Option(metavar="BRANCH", help="Deploy this branch of origin automatically; '' ends that."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the files and write none.")] = False,
     wait: Wait = 180,
     as_json: AsJson = False,
 ) -> None:
-    """Run Clawyard as a service of your user. Run this again after moving it or changing a key."""
-    settings, parts = load_settings(), only.replace(",", " ").split()
+    """Run Clawyard as a service of your user. Run this again after moving it or changing a key.
+
+    It then keeps the parts and the branch that it was given before.
+    """
+    settings = load_settings()
+    parts = (installed_parts(settings.home) if only is None else only).replace(",", " ").split()
     for part in parts:
         require(part)
-    service, deployer = manager_of(settings.home), manager_of(settings.home, DEPLOYER)
-    environment = public_variables(settings.home)
-    stop_s = math.ceil(len(STOP_ORDER) * (settings.queues.drain_s + 10) + 10)
-    command = [*PYTHON, "cli", "up", *(["--only", ",".join(parts)] if parts else [])]
-    units = {service: Unit(command, environment, stop_s)}
     if deploy:
         checkout = Checkout(deploy)
         checkout.refuse_drift(checkout.fetch())
-        command = [*PYTHON, "cli", "service", "deploy", deploy]
-        units[deployer] = Unit(command, environment, stop_s, DEPLOY_EVERY_S)
+    service = manager_of(settings.home)
+    units = units_of(settings, parts, installed_branch(settings.home) if deploy is None else deploy)
     files = {str(path): text for one, unit in units.items() for path, text in one.files(unit).items()}
     secrets = unsaved_secrets(settings)
     if not dry_run:
-        _put_in_place(settings, units, secrets, parts or list(filter(installed, PARTS)))
+        put_in_place(settings.home, units, secrets, parts)
         await_service(settings, wait, service.log)
 
     if as_json:
@@ -70,34 +67,10 @@ def install(
         say(f"Clawyard is running. Its log: {service.log}\n{service.advice() or ''}".rstrip())
 
 
-def _put_in_place(
-    settings: Settings, units: dict[Manager, Unit], secrets: dict[str, str], parts: list[str]
-) -> None:
-    home = settings.home
-    if is_up(home) and not manager_of(home).active():
-        raise Conflict(f"`clawyard up` is running from {home}. Stop it, and the service can take over.")
-    write_secrets(home, secrets)
-    if (home / "secrets.env").exists():
-        (home / "secrets.env").chmod(0o600)
-    _remove_units()
-    write_private(parts_file(home), json.dumps(parts))
-    for manager, unit in units.items():
-        manager.install(unit)
-        manager.start()
-
-
-def _remove_units() -> list[Manager]:
-    found = [one for role in (DEPLOYER, "") if (one := manager_of(home_folder(), role)).installed]
-    for manager in found:
-        manager.uninstall()
-    parts_file(home_folder()).unlink(missing_ok=True)
-    return found
-
-
 @app.command()
 def uninstall(as_json: AsJson = False) -> None:
     """Stop the service and remove it. The home folder stays as it is."""
-    names = [manager.name for manager in _remove_units()]
+    names = [manager.name for manager in remove_units(home_folder())]
     if as_json:
         print_json({"removed": names})
     else:

@@ -7,11 +7,11 @@ import json
 import os
 import urllib.error
 import urllib.request
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from http.client import HTTPException
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -22,7 +22,6 @@ from schemas.errors import ClawyardError, DatabaseUnavailable, SetupError
 from workers.ops.backup import schema
 from workers.ops.backup.workspace import database_of
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 PATIENCE_S = 10
@@ -99,13 +98,19 @@ class Exam:
         if not self.settings.database_url and not (self.home / "clawyard.db").exists():
             raise Skip("There is no database yet. The first start makes it.")
 
-    def read(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For a check of what the tables hold. Other checks report a database that cannot be read."""
+    @contextmanager
+    def connection(self) -> Iterator[sa.Connection]:
+        """It skips the check if the database cannot be read, which has a check of its own."""
         self.require_database()
         try:
             with database_of(self.settings) as database, database.transaction(write=False) as connection:
-                if work is not schema.revisions and schema.revisions(connection) != schema.heads():
-                    raise Skip("The database is not of this release.")
-                return work(connection, *args, **kwargs)
+                yield connection
         except (DatabaseUnavailable, SetupError, sa.exc.DatabaseError):
             raise Skip("The database cannot be read.") from None
+
+    def read(self, work: Callable[[sa.Connection], T]) -> T:
+        """For a check of what the tables hold."""
+        with self.connection() as connection:
+            if schema.revisions(connection) != schema.heads():
+                raise Skip("The database is not of this release.")
+            return work(connection)

@@ -59,16 +59,19 @@ def _is_whole(key: str, name: str) -> bool:
         # sentence-transformers takes a bare name for one of its own.
         repository = name.removeprefix("hf-hub:") if "/" in name else f"sentence-transformers/{name}"
         folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
-    weights = list(folder.rglob("*.safetensors"))
-    for file in [file for file in weights if ".no_exist" not in file.parts]:
-        try:
-            safe_open(file, "numpy")
-        except (SafetensorError, OSError):
-            raise Fail(
-                f"The weights of {name} are damaged.", f"Delete {folder}, and fetch them again."
-            ) from None
-        return True
-    return any(".no_exist" not in file.parts for file in folder.rglob("*.bin"))
+    weights = [
+        file
+        for ending in ("safetensors", "bin")
+        for file in folder.rglob(f"*.{ending}")
+        if ".no_exist" not in file.parts
+    ]
+    try:
+        for file in weights:
+            if file.suffix == ".safetensors":
+                safe_open(file, "numpy")
+    except (SafetensorError, OSError):
+        raise Fail(f"The weights of {name} are damaged.", f"Delete {folder}, and fetch them again.") from None
+    return bool(weights)
 
 
 def accelerator(exam: Exam) -> str:

@@ -21,6 +21,7 @@ _IN_ORDER: tuple[Check, ...] = (
 )
 CHECKS = {check.__name__: check for check in _IN_ORDER}
 SLOW = ("faces", "accelerator")
+CORRECT = "Correct that, and run `clawyard doctor` again."
 
 
 @dataclass
@@ -35,7 +36,7 @@ def examine(names: list[str]) -> Iterator[Result]:
     try:
         exam = Exam(load_settings())
     except (ClawyardError, OSError) as error:
-        yield Result("settings", Fail.state, str(error), "Correct that, and run `clawyard doctor` again.")
+        yield Result("settings", Fail.state, str(error), CORRECT)
         yield from (
             Result(name, Skip.state, "It needs the settings.") for name in names if name != "settings"
         )
@@ -50,7 +51,7 @@ def _run(name: str, exam: Exam) -> Result:
     except Finding as finding:
         return Result(name, finding.state, finding.detail, finding.fix)
     except (ClawyardError, OSError) as error:
-        return Result(name, Fail.state, str(error), "Correct that, and run `clawyard doctor` again.")
+        return Result(name, Fail.state, str(error), CORRECT)
     except Exception as error:
         # A check that could not finish has not passed, and must not keep the others from running.
         return Result(name, Fail.state, f"The check broke off: {whereabouts(error)}.", "Please report this.")

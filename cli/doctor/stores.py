@@ -66,7 +66,8 @@ def database(exam: Exam) -> str:
 
 
 def migrations(exam: Exam) -> str:
-    found = exam.read(schema.revisions)
+    with exam.connection() as connection:
+        found = schema.revisions(connection)
     if newer := schema.unknown(found):
         raise Fail(f"A newer Clawyard wrote the database ({newer[0]}).", f"Upgrade this one. Or: {RESTORE}")
     if due := [head for head in schema.heads() if head not in found]:

@@ -1,6 +1,7 @@
 """What runs unattended: jobs, backups, the service and deployment."""
 
 import time
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -10,9 +11,10 @@ from cli.service.managers import find_manager
 from cli.service.state import State
 from runtime import registry
 from runtime.tables.ops import incidents as incident_rows
-from workers.ops.backup import disk
+from workers.ops.backup import archive, disk
 from workers.ops.backup.create import backups_in
 from workers.ops.backup.workspace import BackupFailed
+from workers.ops.redact import redact
 
 STALE_DAYS = 2
 REINSTALL = "Run `clawyard service install` again."
@@ -23,7 +25,7 @@ def jobs(exam: Exam) -> str:
         raise Skip("No job is scheduled.")
     if failing := [job for job in enabled if job.failures]:
         raise Warn(
-            " ".join(f"{job.name} failed: {job.error}" for job in failing[:3]),
+            " ".join(f"{job.name} failed: {redact(job.error or '')}" for job in failing[:3]),
             f"Put that right, then try it with `clawyard jobs run {failing[0].name}`.",
         )
     if late := [job.name for job in enabled if job.late_s > exam.settings.ops.watchdog.job_late_s]:
@@ -49,6 +51,10 @@ def backup(exam: Exam) -> str:
         ) from None
     if not (backups := backups_in(exam.settings, folder)):
         raise Warn(f"{folder} holds no backup of this home yet.", "Run `clawyard backup`.")
+    try:
+        archive.read_back(backups[0])
+    except BackupFailed as error:
+        raise Fail(error.message, "Check the disk, and run `clawyard backup`.") from None
     hours = (time.time() - backups[0].stat().st_mtime) / 3600
     if hours > 24 * STALE_DAYS:
         raise Warn(f"The newest backup is {hours / 24:.0f} days old.", "Run `clawyard jobs run backup`.")
@@ -58,7 +64,7 @@ def backup(exam: Exam) -> str:
 def service(exam: Exam) -> str:
     if not (manager := find_manager(exam.home)) or not manager.installed:
         raise Skip("No service is installed, so Clawyard does not come back after a reboot.")
-    if not (program := manager.program()).exists():
+    if not (program := Path(manager.command()[0])).exists():
         raise Fail(f"The service runs {program}, which is gone.", REINSTALL)
     if unsaved := unsaved_secrets(exam.settings):
         raise Warn(f"The service does not have this shell's {', '.join(unsaved)}.", REINSTALL)

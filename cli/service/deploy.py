@@ -33,8 +33,7 @@ class Deployment:
         """Says what it did. Whatever the user has to hear of is raised."""
         state, checkout = self._state, self._checkout
         if state.way_back:
-            outcome = self._roll_back(state.way_back)
-            raise ClawyardError(f"A deployment was interrupted. {outcome}")
+            return self._resume(state.way_back)
         if not self._service.active():
             return "The service is stopped, so nothing is deployed."
         try:
@@ -53,7 +52,23 @@ class Deployment:
         if target == state.rejected:
             return f"{checkout.describe(target)} was rolled back. Push a fix, or add --retry."
         self._deploy(target)
-        state.problem, done = None, f"Deployed {checkout.describe(target)}"
+        return self._announce()
+
+    def _resume(self, way_back: WayBack) -> str:
+        """A release that has started may have served for days since, so it stays unless it fails."""
+        cause = ""
+        if way_back.backup:
+            try:
+                self._prove(way_back)
+            except ClawyardError as error:
+                self._state.rejected, cause = self._checkout.head(), f" {error.message}"
+            else:
+                return self._announce()
+        raise ClawyardError(f"A deployment was interrupted.{cause} {self._roll_back(way_back)}")
+
+    def _announce(self) -> str:
+        self._state.problem = self._state.way_back = None
+        done = f"Deployed {self._checkout.describe(self._checkout.head())}"
         with suppress(ClawyardError):  # The ops worker may not be among the parts.
             change = {"section": "changes", "text": done[:500], "by": "deploy"}
             client.call("POST", "/v1/status", change, timeout=30)
@@ -61,8 +76,9 @@ class Deployment:
 
     def _deploy(self, target: str) -> None:
         state, checkout, home = self._state, self._checkout, self._settings.home
-        known, backup = self._failing_checks(), str(home / "before-deploy.zip")
-        state.way_back = way_back = WayBack(commit=checkout.head(), pins=installed_versions())
+        known, backup = list(self._failing_checks()), str(home / "before-deploy.zip")
+        way_back = WayBack(commit=checkout.head(), pins=installed_versions(), known_faults=known)
+        state.way_back = way_back
         state.write(home)
         try:
             # Stopped first: the backup then misses nothing, and no old process imports new code.
@@ -74,13 +90,15 @@ class Deployment:
             self._require_no_new_faults([*known, "running"])
             way_back.backup = backup
             state.write(home)
-            self._start()
-            self._require_no_new_faults(list(known))
+            self._prove(way_back)
         except ClawyardError as error:
             state.rejected = target
             failure = f"Deploying {checkout.describe(target)} failed. {error.message}"
             raise ClawyardError(f"{failure} {self._roll_back(way_back)}") from None
-        state.way_back = None
+
+    def _prove(self, way_back: WayBack) -> None:
+        self._start()
+        self._require_no_new_faults(way_back.known_faults)
 
     def _roll_back(self, way_back: WayBack) -> str:
         checkout, notes = self._checkout, []

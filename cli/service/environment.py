@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from dotenv import dotenv_values
-
+from cli.config_file import read_secrets
 from runtime.settings import Settings
 from workers.llm.providers import find_providers
 
@@ -40,7 +39,7 @@ def unsaved_secrets(settings: Settings) -> dict[str, str]:
         *(watcher.token_env for watcher in settings.watchers.values()),
         *(name for agent in settings.agents.values() for name in agent.pass_env),
     }
-    saved = dotenv_values(settings.home / "secrets.env", interpolate=False, encoding="utf-8-sig")
+    saved = read_secrets(settings.home)
     return {
         name: value
         for name, value in sorted(os.environ.items())

@@ -45,8 +45,8 @@ class Launchd(Manager):
         job |= {"StartInterval": unit.every_s} if unit.every_s else lasting
         return {self.paths[0]: plistlib.dumps(job).decode()}
 
-    def program(self) -> Path:
-        return Path(plistlib.loads(self.paths[0].read_bytes())["ProgramArguments"][0])
+    def command(self) -> list[str]:
+        return list(plistlib.loads(self.paths[0].read_bytes())["ProgramArguments"])
 
     def active(self) -> bool:
         return attempt("launchctl", "print", f"gui/{os.getuid()}/{self._label}").returncode == 0

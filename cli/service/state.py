@@ -11,6 +11,8 @@ from runtime.home import write_private
 class WayBack(BaseModel):
     commit: str
     pins: list[str]
+    known_faults: list[str] = []
+    """The doctor's checks that failed before."""
     backup: str | None = None
     """Set once the new release may have touched the database."""
 

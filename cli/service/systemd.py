@@ -52,9 +52,10 @@ class Systemd(Manager):
         super().uninstall()
         _systemctl("daemon-reload")
 
-    def program(self) -> Path:
-        command = self.paths[0].read_text().partition("ExecStart=")[2].partition("\n")[0]
-        return Path(shlex.split(command)[0].replace("%%", "%"))
+    def command(self) -> list[str]:
+        line = self.paths[0].read_text().partition("ExecStart=")[2].partition("\n")[0]
+        program, *arguments = shlex.split(line.replace("%%", "%"))
+        return [program, *(word.replace("$$", "$") for word in arguments)]
 
     def active(self) -> bool:
         state = _systemctl("show", "--property=ActiveState", "--value", self._switch)

@@ -41,7 +41,7 @@ class Manager(ABC):
     def files(self, unit: Unit) -> dict[Path, str]: ...
 
     @abstractmethod
-    def program(self) -> Path:
+    def command(self) -> list[str]:
         """What the installed unit runs."""
 
     @abstractmethod

@@ -18,7 +18,7 @@ import os, pathlib, sys
 with pathlib.Path(os.environ["HOME"], "pip.log").open("a") as log:
     print(len(pathlib.Path(sys.argv[sys.argv.index("--constraint") + 1]).read_text().split()), file=log)
 if "no-such" in pathlib.Path(__file__).with_name("pyproject.toml").read_text():
-    sys.exit("no such library")
+    sys.exit("no such library at https://me:hunter2@example.org/simple")
 """
 RUINOUS_MIGRATION = """
 from alembic import op
@@ -116,6 +116,8 @@ def test_a_release_that_cannot_be_installed_never_starts(site):
     push(site, "Needs more", {"pyproject.toml": "no-such"})
     outcome = tick(site)
     assert "no such library" in outcome and "Rolled back to" in outcome
+    (alert,) = alerts(site)
+    assert "Rolled back to" in alert and "hunter2" not in alert
     assert site.home.healthy()
 
 
@@ -152,6 +154,26 @@ def test_an_interrupted_deployment_is_taken_back_by_the_next_round(site):
     assert "was interrupted. Rolled back" in tick(site)
     assert git(site.checkout, "rev-parse", "HEAD") == before
     assert site.home.healthy()
+
+
+def test_an_interrupted_deployment_whose_release_works_keeps_what_was_written_since(site):
+    before, backup = git(site.checkout, "rev-parse", "HEAD"), site.home.home / "before-deploy.zip"
+    site.home.run("backup", backup, "--force")
+    State(way_back=WayBack(commit=before, pins=[], backup=str(backup))).write(site.home.home)
+    git(site.checkout, "commit", "-q", "--allow-empty", "-m", "Started")
+    site.home.post("/v1/status", {"section": "feedback", "text": "written since"})
+    assert tick(site).endswith("(Started).")
+    assert status(site, "feedback") == ["written since"]
+    assert State.read(site.home.home).way_back is None
+
+
+def test_installing_again_keeps_the_parts_and_the_branch_unless_told_otherwise(site):
+    def units(*options):
+        files = site.home.run("service", "install", "--dry-run", "--json", *options).json["files"]
+        return "".join(files.values())
+
+    assert '"--only" "ingress,ops"' in units() and '"deploy" "main"' in units()
+    assert "--only" not in units("--only", "") and '"deploy"' not in units("--deploy", "")
 
 
 def test_a_service_that_was_stopped_on_purpose_stays_stopped(site):

@@ -199,7 +199,8 @@ def test_a_text_model_that_is_missing_or_cut_short(home_with, tmp_path):
         len(header).to_bytes(8, "little") + header + bytes(16)
     )
     assert str(tmp_path) not in home.check("models").detail
-    os.truncate(weights, weights.stat().st_size - 1)
+    (weights.parent / "dense").mkdir()
+    os.truncate(shutil.copy(weights, weights.parent / "dense"), weights.stat().st_size - 1)
     finds(home, "models", "fail", "damaged")
 
 
@@ -258,18 +259,19 @@ def test_what_the_stack_left_in_the_database_is_found_while_it_is_down(home_with
         connection.execute(registry.update().values(next_run_at=datetime(2020, 1, 1, tzinfo=UTC)))
     finds(home, "jobs", "warn", "Overdue: backup")
     with home.database() as connection:
-        connection.execute(registry.update().values(failures=1, error="No disk."))
+        connection.execute(registry.update().values(failures=1, error="No disk. https://example.org/s3cret"))
         connection.execute(
             outbox_failures.insert().values(channel=label_of(url), error="No.", attempts=1, queued=False)
         )
         fault = {"key": "k", "subject": "s", "summary": "It broke.", "critical": False, "snapshot": {}}
         connection.execute(incidents.insert().values(**fault, opened_at=datetime.now(UTC)))
     finds(home, "jobs", "warn", "backup failed: No disk.")
+    assert "s3cret" not in home.check("jobs").detail
     finds(home, "delivery", "fail", "No.")
     finds(home, "incidents", "warn", "It broke.")
 
 
-def test_backups_that_are_off_or_cannot_be_written_or_are_old(home_with, tmp_path):
+def test_backups_that_are_off_or_cannot_be_written_or_are_old_or_damaged(home_with, tmp_path):
     finds(home_with(), "backup", "warn", "No backups")
     home = home_with(backup={"folder": str(tmp_path / "disk")})
     finds(home, "backup", "fail", "is missing")
@@ -279,6 +281,8 @@ def test_backups_that_are_off_or_cannot_be_written_or_are_old(home_with, tmp_pat
     finds(home, "backup", "ok", "0 hours old")
     os.utime(path, (time.time() - 5 * 86400,) * 2)
     finds(home, "backup", "warn", "5 days old")
+    os.truncate(path, 100)
+    finds(home, "backup", "fail", "is damaged")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@ import os
 import re
 
 HIDDEN = "[hidden]"
-MAX_CHARS = 500
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 # Feeds and webhooks carry their secret in the user part, the path or the query, so only the host stays.
@@ -14,13 +13,13 @@ _KEY_OR_PHONE = re.compile(
 )
 
 
-def redact(text: str) -> str:
+def redact(text: str, max_chars: int = 500) -> str:
     for name, value in os.environ.items():
         # Short values, such as `true`, are switches and not secrets.
         if len(value) >= 8 and _SECRET_NAME.search(name):
             text = text.replace(value, HIDDEN)
-    text = " ".join(text[: 4 * MAX_CHARS].split())
+    text = " ".join(text[: 4 * max_chars].split())
     text = _URL.sub(
         lambda url: url[1] + url[2] if url[1].startswith(("http", "ws")) else url[1] + HIDDEN, text
     )
-    return _KEY_OR_PHONE.sub(HIDDEN, text)[:MAX_CHARS]
+    return _KEY_OR_PHONE.sub(HIDDEN, text)[:max_chars]
