@@ -1,12 +1,10 @@
 """Backup and restore beside SQLite's own dump, on made-up notes and photos: python -m bench.backup [NOTES]"""
 
-import gzip
 import random
 import shutil
-import sqlite3
+import subprocess
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 from bench.harness import median_ms, print_table
@@ -25,21 +23,32 @@ def fill(home, count):
 
 
 def dump(home, path):
-    with closing(sqlite3.connect(home.home / "clawyard.db")) as source, gzip.open(path, "wt", 6) as file:
-        file.writelines(source.iterdump())
+    """As a cron line would do it."""
+    command = ["sh", "-c", 'sqlite3 "$0" .dump | gzip > "$1"', home.home / "clawyard.db", path]
+    assert not subprocess.run(command, check=True, capture_output=True).stderr
 
 
 def measure(count, folder):
-    home, file = Home(folder / "home"), folder / "b.zip"
+    config = {"backup": {"folder": str(folder), "keep": 1}}
+    home, file = Home(folder / "home", config, only="ingress,ops,watchers", quiet=True), folder / "b.zip"
     fill(home, count)
+
+    def seconds(work):
+        return median_ms(work, runs=3, warmups=0) / 1000
 
     def restore():
         shutil.rmtree(folder / "new", ignore_errors=True)
         Home(folder / "new").cli("restore", file)
 
-    works = [lambda: home.cli("backup", file, "--force"), restore, lambda: dump(home, folder / "dump.gz")]
-    seconds = [median_ms(work, runs=3, warmups=0) / 1000 for work in works]
-    return [count, (home.home / "clawyard.db").stat().st_size / 1e6, file.stat().st_size / 1e6, *seconds]
+    def job():
+        assert home.post("/v1/jobs/backup/run").status == 200
+
+    peer = seconds(lambda: dump(home, folder / "dump.gz"))
+    command, restoring = seconds(lambda: home.cli("backup", file, "--force")), seconds(restore)
+    sizes = [path.stat().st_size / 1e6 for path in (home.home / "clawyard.db", file, folder / "dump.gz")]
+    with home:
+        nightly = seconds(job)
+    return [count, *sizes, peer, command, peer / command, nightly, peer / nightly, restoring]
 
 
 if __name__ == "__main__":
@@ -47,4 +56,5 @@ if __name__ == "__main__":
     for count in map(int, sys.argv[1:] or (2000, 20_000)):
         with tempfile.TemporaryDirectory() as folder:
             rows.append(measure(count, Path(folder)))
-    print_table(["Notes", "Database MB", "Backup MB", "backup s", "restore s", "SQL dump + gzip s"], rows)
+    sizes = ["Notes", "Database MB", "Backup MB", "Dump MB"]
+    print_table([*sizes, "Dump s", "`backup` s", "Ratio", "The job s", "Ratio", "`restore` s"], rows)

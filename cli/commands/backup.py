@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from cli.output import AsJson, print_json, say
 from runtime.settings import load_settings
@@ -35,6 +36,6 @@ def command(
     if as_json:
         print_json(backup.model_dump(mode="json"))
         return
-    say(f"Wrote {backup.path} ({backup.bytes / 1e6:,.1f} MB) and read it back.")
+    say(f"Wrote {backup.path} ({decimal(backup.bytes)}) and read it back.")
     held = [f"{sum(backup.rows.values()):,} rows", *backup.files, *["OpenClaw's state"] * backup.openclaw]
     say(f"It holds {', '.join(held)}. It is not encrypted, so keep it private.")

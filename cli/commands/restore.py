@@ -38,4 +38,4 @@ def _say_what_is_left(result: Restored) -> None:
         say(f"What was here before is in {place}. Delete it when you no longer need it.")
     if result.openclaw_archive:
         say(f"For OpenClaw's state, run `openclaw backup restore {result.openclaw_archive} --target FOLDER`.")
-    say("Start Clawyard with `clawyard up`. The search indexes rebuild themselves.")
+    say("Run `clawyard up` or `clawyard service start`. The search indexes then rebuild themselves.")

@@ -1,10 +1,10 @@
 """The old `status.json`, as entries of the shared status."""
 
-import json
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+import json5
 import sqlalchemy as sa
 
 from cli.migrate.install import OldInstall
@@ -32,9 +32,10 @@ MEASURED = ("health", "quality")
 def read_status(old: OldInstall) -> list[StatusChange]:
     path = old.kb / "status.json"
     try:
-        status = dict(json.loads(old.text_of(path) or "{}"))
-    except (ValueError, TypeError):
-        old.skipped.append(f"{path}, which is not a JSON object.")
+        # People and models edit it by hand, and leave comments and trailing commas.
+        status = dict(json5.loads(old.text_of(path) or "{}"))
+    except (ValueError, TypeError) as error:
+        old.skipped.append(f"{path}, which is not a JSON object: {error}.")
         return []
     old.skipped += [f"`{key}` in status.json, which is measured anew." for key in MEASURED if status.get(key)]
     return [
@@ -68,7 +69,7 @@ def _changes(key: str, item: Any) -> Iterator[StatusChange]:
 
 def _take_state(fields: dict[str, Any]) -> Progress:
     """A status that has no counterpart, such as `deferred`, stays in the text."""
-    if state := STATES.get(str(fields.get("status")).lower()):
+    if state := STATES.get(str(fields.get("status")).strip().lower()):
         del fields["status"]
     return state or "open"
 

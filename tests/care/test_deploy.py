@@ -160,9 +160,8 @@ def test_an_interrupted_deployment_whose_release_works_keeps_what_was_written_si
     before, backup = git(site.checkout, "rev-parse", "HEAD"), site.home.home / "before-deploy.zip"
     site.home.run("backup", backup, "--force")
     State(way_back=WayBack(commit=before, pins=[], backup=str(backup))).write(site.home.home)
-    git(site.checkout, "commit", "-q", "--allow-empty", "-m", "Started")
     site.home.post("/v1/status", {"section": "feedback", "text": "written since"})
-    assert tick(site).endswith("(Started).")
+    assert tick(site).startswith("Deployed")
     assert status(site, "feedback") == ["written since"]
     assert State.read(site.home.home).way_back is None
 

@@ -230,7 +230,7 @@ def test_each_cron_line_and_status_word_is_kept_or_listed(old):
         "\n".join(f"echo '{line} >> ~/.openclaw/logs/jobs.log'" for line in lines),
     )
     priorities = [{"task": "a", "status": "Done"}, {"task": "b", "status": "deferred"}]
-    (old / ".kb/status.json").write_text(json.dumps({"priorities": priorities}))
+    (old / ".kb/status.json").write_text(f'// by hand\n{{"priorities": {json.dumps(priorities)},}}')
     home = home_beside(old)
     skipped = " ".join(home.run("migrate", "--json").json["skipped"])
     assert [home.settings().watchers[name].schedule for name in ("arxiv", "dblp")] == [
