@@ -159,6 +159,7 @@ def test_run_now_runs_a_watcher_and_its_failure_becomes_an_incident(page, yard):
     row = page.locator("li", has_text="blog")
     row.get_by_role("button", name="Run now").click()
     expect(page.locator("#toasts")).to_contain_text("blog: 1 new of 1")
+    eventually(lambda: b'kind="watchers.run"' in yard.stack.get("/metrics").body)
     yard.feed.status = 404
     row.get_by_role("button", name="Run now").click()
     expect(page.locator("main li").first.locator(".failure")).to_contain_text("404")
