@@ -20,13 +20,20 @@ import numpy as np
 import psutil
 
 from bench.harness import print_table
+from bench.kb_household import NOTES
 from bench.kb_quality import add, judgments, load, quality, reopened, rows, search
 from runtime.settings.kb import KbSettings
 from tests.support.stack import Stack, eventually
 
 SIZES = (10_000, 100_000)
 # For each set of notes, a set whose questions are about something else.
-FOREIGN = {"scifact": "xquad-de", "cranfield": "scifact", "xquad-de": "cranfield", "xquad-zh": "cranfield"}
+FOREIGN = {
+    "scifact": "xquad-de",
+    "cranfield": "scifact",
+    "xquad-de": "cranfield",
+    "xquad-zh": "cranfield",
+    "household": "xquad-de",
+}
 FILTERS = {
     "None": {},
     "A source with a tenth of the notes": {"source": "source-1"},
@@ -78,14 +85,29 @@ def floor(folder, only):
     for corpus in only or FOREIGN:
         other = FOREIGN[corpus]
         with reopened(folder / corpus) as stack:
-            load(stack, corpus)
+            if corpus == "household":
+                household(stack)
+            else:
+                load(stack, corpus)
             foreign = [row["text"] for row in rows(other, "queries")[1:100:2]]
             empty = [
-                f"{sum(not search(stack, text) for text in texts)} of {len(texts)}"
+                f"{sum(not search(stack, text, rerank=rerank) for text in texts)} of {len(texts)}"
+                for rerank in (True, False)
                 for texts in (EVERYDAY, foreign)
             ]
-        table.append([corpus, empty[0], f"{empty[1]} ({other})"])
-    print_table(["Notes", "Everyday questions that find nothing", "Another set's questions"], table)
+        table.append([corpus, other, *empty])
+    print_table(
+        ["Notes", "Other set", "Everyday", "Other set's", "Unreranked everyday", "Other set's"], table
+    )
+
+
+def household(stack):
+    """The floor's other side: questions that do have an answer, mostly in other words."""
+    ids = add(stack, [{"text": text} for text in NOTES])
+    asked = [(text, one) for one, texts in zip(ids, NOTES.values(), strict=True) for text in texts]
+    for rerank in (True, False):
+        first = sum(search(stack, text, rerank=rerank)[:1] == [one] for text, one in asked)
+        print(f"Household, rerank={rerank}: the right note is first for {first} of {len(asked)} questions")
 
 
 def indexing(folder, _):

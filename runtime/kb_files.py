@@ -5,7 +5,20 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 DOCUMENTS = {".md", ".markdown", ".txt", ".text", ".rst", ".org", ".html", ".htm", ".docx", ".pdf"}
-PHOTOS = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif"}
+PHOTOS = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".gif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".avif",
+    ".heic",
+    ".heif",
+}
 AUDIO = {".ogg", ".oga", ".opus", ".mp3", ".wav", ".m4a", ".aac", ".flac", ".amr", ".aiff", ".caf"}
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".3gp"}
 # Documents that cannot be read. They are listed all the same, so that nobody takes them for indexed.

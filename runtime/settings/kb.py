@@ -17,7 +17,9 @@ class KbSettings(Section):
     picture_similarity: float = Field(0.06, gt=0, lt=1)
     """The least cosine between a question and a photo or a video's frame that counts as a match."""
     english_model: str | None = "sentence-transformers/all-MiniLM-L6-v2"
-    """A second model that reorders the best English results of an English question, or null for none."""
+    """The second model that judges the best results if they and the question are English, or null."""
+    multilingual_model: str | None = "ibm-granite/granite-embedding-107m-multilingual"
+    """The second model that judges the best results in every other case, or null."""
     whisper_model: str = "openai/whisper-base"
     """The Whisper model that transcribes voice notes and videos, by name or folder."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"

@@ -10,7 +10,13 @@ import pytest
 from tests.kb.support import ONE_THREAD, add, search, settle, titles
 from tests.support.stack import Stack, eventually, free_port
 
-SMALL = {"kb": {"model": "sentence-transformers/all-MiniLM-L6-v2", "english_model": None}}
+SMALL = {
+    "kb": {
+        "model": "sentence-transformers/all-MiniLM-L6-v2",
+        "english_model": None,
+        "multilingual_model": None,
+    }
+}
 BOILER = {"title": "Boiler", "text": "The heating engineer comes on Tuesday."}
 BY_MEANING = "radiator technician visit"
 
@@ -71,10 +77,19 @@ def test_indexes_follow_a_deletion_a_new_model_and_a_restored_database(tmp_path)
         path.unlink()
     for path, content in backup.items():
         path.write_bytes(content)
-    with Stack(tmp_path, "ingress,kb", {"kb": {"english_model": None}}, ONE_THREAD) as stack:
+    no_judge = {"english_model": None, "multilingual_model": str(tmp_path / "missing")}
+    with Stack(tmp_path, "ingress,kb", {"kb": no_judge}, ONE_THREAD) as stack:
         add(stack, {"title": "Quokka"})
-        assert titles(stack, "暖气维修师傅什么时候来") == ["Boiler"]
-        assert titles(stack, "quokka") == ["Quokka"] and stats(stack)["chunks"] == 2
+        assert stats(stack)["chunks"] == 2
+        # Both indexes were asked, so without a second opinion "nothing" is still an answer.
+        for query, found in [
+            ("暖气维修师傅什么时候来", ["Boiler"]),
+            ("quokka", ["Quokka"]),
+            ("量子色动力学", []),
+        ]:
+            reply = stack.post("/v1/kb/search", {"query": query}).json
+            assert [hit["title"] for hit in reply["results"]] == found
+            assert "kb.multilingual_model" in reply["notice"]
 
 
 @pytest.mark.parametrize("on", ["sqlite", "postgresql"])

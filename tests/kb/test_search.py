@@ -19,11 +19,12 @@ from tests.kb.support import add, search, settle, titles
 from tests.support.provider import calls
 from workers.kb import ranking
 from workers.kb.compute import YieldingCompute
+from workers.kb.floor import Floor
 from workers.kb.index.chroma import Chroma, Shelf
 from workers.kb.index.filtered import closest
 from workers.kb.index.keywords import Keywords
 from workers.kb.index.matches import Filter, Place
-from workers.kb.index.meanings import Likeness, Meanings
+from workers.kb.index.meanings import Meanings
 from workers.kb.store.identity import labels
 
 LONG_AGO = (datetime.now(UTC) - timedelta(days=30)).isoformat()
@@ -136,15 +137,25 @@ async def test_a_chinese_question_weighs_its_words_above_the_seams_between_them(
     assert weights["熊猫"] > max(weights["猫吃"], weights["猫"]) and "什么" not in weights
 
 
+def is_result(cosine=0.42, opinion=0.15, word="tulip", question="Which?", text="The boiler.", passages=10):
+    note = plain_note(1, text)
+    candidate = ranking.Candidate(Place(note.id, 0, len(text)), cosine, cosine, opinion=opinion)
+    floor = Floor(question, passages, [], KbSettings().unrelated_similarity)
+    return floor.admits(ranking.Found(candidate, note, {word: 1, "absent": 1}))
+
+
 @pytest.mark.parametrize(
-    ("cosine", "word", "is_result"), [(0.45, "tulip", False), (0.45, "boiler", True), (0.5, "tulip", True)]
+    "chancier",
+    [
+        {"passages": 10_000},
+        {"question": "Which one of them? " * 10},
+        {"text": "The boiler. " * 80, "passages": 300},
+        {"opinion": -0.05},
+    ],
+    ids=lambda case: next(iter(case)),
 )
-def test_among_many_chunks_meaning_alone_must_stand_out_further(cosine, word, is_result):
-    note = plain_note(1, "The boiler.")
-    place = Place(note.id, 0, len(note.text))
-    floor = ranking.floor([Likeness(place, 0, 0.25)] * ranking.DEPTH, KbSettings().unrelated_similarity)
-    found = ranking.Found(ranking.Candidate(place, cosine, cosine), note, {word: 1, "absent": 4})
-    assert found.clears(floor) == is_result
+def test_a_fair_cosine_is_no_result_where_chance_explains_it_unless_the_words_agree(chancier):
+    assert is_result() and not is_result(**chancier) and is_result(**chancier, word="boiler")
 
 
 def test_an_empty_query_lists_the_newest(stack):

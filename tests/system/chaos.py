@@ -33,7 +33,11 @@ def configuration(provider, hook):
     return {
         "providers": {"main": provider.settings()},
         "vision": {"face_model": str(face_pack())},
-        "kb": {"model": "sentence-transformers/all-MiniLM-L6-v2", "english_model": None},
+        "kb": {
+            "model": "sentence-transformers/all-MiniLM-L6-v2",
+            "english_model": None,
+            "multilingual_model": None,
+        },
         "agents": {"scripted": {"command": AGENT}},
         "acp": {"idle_s": 5},
         "watchers": {"news": {"source": "feed", "url": f"{hook.url}/feed", "schedule": "@yearly"}},

@@ -65,7 +65,11 @@ def cluster(tmp_path_factory, postgres, provider, hook):
     config = {
         "providers": {"main": provider.settings()},
         "vision": {"face_model": str(face_pack())},
-        "kb": {"model": "sentence-transformers/all-MiniLM-L6-v2", "english_model": None},
+        "kb": {
+            "model": "sentence-transformers/all-MiniLM-L6-v2",
+            "english_model": None,
+            "multilingual_model": None,
+        },
         "agents": {"scripted": {"command": AGENT}},
         "notify": {"default": [hook.address()]},
     }

@@ -49,7 +49,10 @@ class Encoder:
     def __init__(self, name: str, setting: str, device: str) -> None:
         from sentence_transformers import SentenceTransformer
 
+        from workers.kb.word_table import leave_words_mapped
+
         self._model: Any = fetch(name, setting, partial(SentenceTransformer, device="cpu"))
+        leave_words_mapped(self._model)
         place(self._model.float(), lambda _: self._encode(_PROBE), placements(device))
 
     def _encode(self, texts: list[str]) -> Matrix:

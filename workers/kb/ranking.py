@@ -1,13 +1,13 @@
-"""One ranking from all the evidence, and the floor below which a passage is not a result.
+"""One ranking from all the evidence.
 
 Scores are added as they are, not as ranks or scaled to the best one. So keywords that barely match, as
 they do across languages, barely count, and a ranking of poor matches stays a ranking of low scores.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from statistics import fmean
 
 from schemas.kb import Hit, Note
@@ -19,31 +19,8 @@ from workers.kb.terms import LOOSE, terms
 # How many matches each index gives at least.
 DEPTH = 100
 # Beside the cosine, whose weight is 1.
-KEYWORD_WEIGHT, ENGLISH_WEIGHT = 1.2, 1.5
-# The more chunks there are, the closer some come by chance. A result must stand out from those.
-ABOVE_CHANCE, MAX_FLOOR_RISE = 0.18, 0.25
-# With none of the question's wording, it must stand out further.
-FAR_ABOVE_CHANCE = 0.22
-# Any passage has this much of a question's wording by chance.
-CHANCE_COVERAGE = 0.15
-# The English model's cosines that settle the matter by themselves.
-ENGLISH_UNRELATED, ENGLISH_RELATED = 0.28, 0.45
-# What that model cannot overrule: the first model's cosine, or the share of the question's wording.
-SURE_COSINE, SURE_COVERAGE = 0.55, 0.6
-# Where that rise is used up, the question is in the notes' own field, and this much wording is enough.
-FIELD_COVERAGE = 0.2
-# A passage with this share of the best result's score is a result too.
-NEAR_THE_BEST = 0.6
-# The English model reads about half of this.
-LONG_PASSAGE_CHARS = 2200
+KEYWORD_WEIGHT, OPINION_WEIGHT = 1.2, 1.3
 SNIPPET_BYTES = 900
-
-
-@dataclass(frozen=True)
-class Floor:
-    cosine: float
-    with_wording: float
-    in_field: bool
 
 
 @dataclass
@@ -53,7 +30,8 @@ class Candidate:
     cosine: float
     """For a passage that was found by its words alone, a guess: half of the least that was listed."""
     chunk_start: int = -1
-    english: float | None = None
+    opinion: float | None = None
+    """The second model's, if one has read the passage."""
 
 
 @dataclass
@@ -80,20 +58,6 @@ class Found:
         exact = {term: weight for term, weight in self.weights.items() if not term.endswith(LOOSE)}
         return sum(weight for term, weight in exact.items() if term in present) / (sum(exact.values()) or 1)
 
-    def clears(self, floor: Floor) -> bool:
-        cosine, english = self.candidate.cosine, self.candidate.english
-        if english is not None and english >= ENGLISH_RELATED:
-            return True
-        if floor.in_field and self.coverage >= FIELD_COVERAGE:
-            return True
-        if english is not None and english < ENGLISH_UNRELATED and cosine < SURE_COSINE:
-            return self.coverage >= SURE_COVERAGE
-        return (
-            cosine >= floor.cosine
-            or cosine + self.coverage - CHANCE_COVERAGE >= floor.with_wording
-            or self.coverage >= SURE_COVERAGE
-        )
-
     @cached_property
     def _focus(self) -> tuple[int, int]:
         """The stretch of the passage that matches best."""
@@ -117,9 +81,9 @@ class Found:
         start, end = self._focus
         return "… " * (start > 0) + self.passage[start:end].strip() + " …" * (end < len(self.passage))
 
-    def excerpt(self) -> str:
-        """What the English model reads: the passage, or of a long one the part that matches."""
-        start = self._focus[0] if len(self.passage) > LONG_PASSAGE_CHARS else 0
+    def excerpt(self, long_bytes: int) -> str:
+        """What a second model reads: the passage, or of a long one the part that matches."""
+        start = self._focus[0] if len(self.passage.encode()) > long_bytes else 0
         return f"{self.note.title}\n{self.passage[start:]}".strip()
 
 
@@ -141,32 +105,13 @@ def fuse(keywords: dict[Place, float], meanings: list[Likeness], depth: int) -> 
     return list(best.values())
 
 
-def floor(meanings: list[Likeness], unrelated: float) -> Floor:
-    chance = meanings[DEPTH - 1].cosine if len(meanings) >= DEPTH else -1
-    highest = unrelated + MAX_FLOOR_RISE
-    alone, with_wording = (
-        min(max(unrelated, chance + lead), highest) for lead in (FAR_ABOVE_CHANCE, ABOVE_CHANCE)
-    )
-    return Floor(alone, with_wording, in_field=with_wording >= highest)
-
-
-def above(floor: Floor, found: list[Found]) -> Iterator[Found]:
-    """Of passages in the order of their scores, those that are results."""
-    enough = math.inf
-    for one in found:
-        if one.candidate.score >= enough or one.clears(floor):
-            enough = NEAR_THE_BEST * one.candidate.score if enough == math.inf else enough
-            yield one
-
-
-def rescore(head: list[Candidate], tail: list[Candidate]) -> None:
-    """Adds the English model's opinion. A text in another language neither gains nor loses by it."""
-    if opinions := [one.english for one in head if one.english is not None]:
-        usual = fmean(opinions)
-        for one in head:
-            one.score += ENGLISH_WEIGHT * (one.english - usual) if one.english is not None else 0
-        for one in tail:
-            one.score += ENGLISH_WEIGHT * (min(opinions) - usual)
+def rescore(found: list[Found], opinions: list[float]) -> None:
+    """Adds a second model's opinions of the first passages, and sorts again. The others get the lowest."""
+    usual, lowest = fmean(opinions), min(opinions)
+    for one, opinion in zip(found, chain(opinions, repeat(None)), strict=False):
+        one.candidate.opinion = opinion
+        one.candidate.score += OPINION_WEIGHT * ((lowest if opinion is None else opinion) - usual)
+    found.sort(key=lambda one: -one.candidate.score)
 
 
 def picture_score(cosine: float, least: float) -> float:

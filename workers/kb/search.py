@@ -13,14 +13,15 @@ from runtime.database import Database
 from runtime.settings.kb import KbSettings
 from schemas.errors import ClawyardError, Unavailable
 from schemas.kb import Hit, NoteQuery, SearchQuery, SearchResults
-from workers.devices import Lazy
+from workers.devices import Lazy, Models
 from workers.kb import ranking
 from workers.kb.compute import YieldingCompute
-from workers.kb.english import EnglishJudge, may_be_english
+from workers.kb.floor import Floor
 from workers.kb.index.filtered import closest
 from workers.kb.index.indexes import Indexes
 from workers.kb.index.matches import Filter
 from workers.kb.index.meanings import Likeness
+from workers.kb.judge import ENGLISH, MULTILINGUAL, Judge, may_be_english
 from workers.kb.models import Embedder
 from workers.kb.ranking import Candidate, Found
 from workers.kb.store import reading
@@ -28,7 +29,7 @@ from workers.kb.store.identity import labels, wording
 
 T = TypeVar("T")
 
-# How many of the best passages the English model reads.
+# How many of the best passages the second model reads.
 JUDGED = 16
 # Models read no further than this anyway.
 MODEL_CHARS = 2000
@@ -42,6 +43,8 @@ class _Asked:
     wanted: Filter
     limit: int
     failures: list[str] = field(default_factory=list)
+    """Why something may have been missed."""
+    notices: list[str] = field(default_factory=list)
 
 
 class Search:
@@ -51,11 +54,13 @@ class Search:
         database: Database,
         indexes: Indexes,
         embedder: Lazy[Embedder],
-        judge: Lazy[EnglishJudge],
+        models: Models,
         compute: YieldingCompute,
     ) -> None:
         self._settings, self._database, self._indexes = settings, database, indexes
-        self._embedder, self._judge, self._compute = embedder, judge, compute
+        self._embedder, self._compute = embedder, compute
+        self._english = models.lazy("english", partial(Judge, settings, ENGLISH))
+        self._multilingual = models.lazy("multilingual", partial(Judge, settings, MULTILINGUAL))
         self._unloadable: dict[str, tuple[float, str]] = {}
 
     async def search(self, query: SearchQuery) -> SearchResults:
@@ -69,7 +74,7 @@ class Search:
             )
             hits, notices = (
                 await self._ranked(asked, query.rerank),
-                [*asked.failures, *await self._indexes.caveats()],
+                [*asked.failures, *asked.notices, *await self._indexes.caveats()],
             )
         else:
             newest = NoteQuery(since=since, source=source, limit=query.limit, max_chars=ranking.SNIPPET_BYTES)
@@ -95,13 +100,12 @@ class Search:
     async def _texts(self, asked: _Asked, rerank: bool) -> list[Hit]:
         if self._indexes.keywords.empty:
             return []
-        embedder = await self._optional(self._embedder, asked, "Only keywords were compared")
-        judged = rerank and embedder and self._settings.english_model and may_be_english(asked.text)
-        judge = await self._optional(self._judge, asked, "The results were not reranked") if judged else None
-        # In one piece on the model's thread, so that indexing stands still for the whole of it.
-        return await self._compute.run(partial(self._rank, asked, embedder, judge))
+        embedder = await self._optional(self._embedder, asked.failures, "Only keywords were compared")
+        found, floor = await self._compute.run(partial(self._gather, asked, embedder))
+        judge = await self._judge_for(asked, found[:JUDGED]) if rerank and embedder and found else None
+        return await self._compute.run(partial(_decide, asked, found, floor, judge))
 
-    async def _optional(self, model: Lazy[T], asked: _Asked, consequence: str) -> T | None:
+    async def _optional(self, model: Lazy[T], notices: list[str], consequence: str) -> T | None:
         retry_at, cause = self._unloadable.get(model.name, (0, ""))
         if model.loaded or time.monotonic() > retry_at:
             try:
@@ -110,28 +114,30 @@ class Search:
             except (Unavailable, TimeoutError) as error:
                 cause = str(error) or "the model is still being downloaded or loaded."
                 self._unloadable[model.name] = time.monotonic() + RETRY_LOAD_S, cause
-        asked.failures.append(f"{consequence}: {cause}")
+        notices.append(f"{consequence}: {cause}")
         return None
 
-    def _rank(self, asked: _Asked, embedder: Embedder | None, judge: EnglishJudge | None) -> list[Hit]:
-        depth = max(ranking.DEPTH, 4 * asked.limit)
-        weights = self._indexes.keywords.weigh(asked.text)
+    async def _judge_for(self, asked: _Asked, head: list[Found]) -> Judge | None:
+        """One model reads them all, so that its opinions compare. On English, the English one is sharper."""
+        texts = [asked.text, *[f"{one.note.title} {one.passage}" for one in head]]
+
+        async def load(judge: Lazy[Judge]) -> Judge | None:
+            return await self._optional(judge, asked.notices, "The results were not reranked")
+
+        if self._settings.english_model and all(map(may_be_english, texts)):
+            judge = await load(self._english)
+            if not judge or all(map(judge.reads_as_english, texts)):
+                return judge
+        return await load(self._multilingual) if self._settings.multilingual_model else None
+
+    def _gather(self, asked: _Asked, embedder: Embedder | None) -> tuple[list[Found], Floor]:
+        keywords, depth = self._indexes.keywords, max(ranking.DEPTH, 4 * asked.limit)
+        weights = keywords.weigh(asked.text)
         meanings = self._meanings(asked, embedder, depth) if embedder else []
-        candidates = ranking.fuse(
-            self._indexes.keywords.search(weights, asked.wanted, depth), meanings, depth
-        )
-        floor = ranking.floor(meanings, self._settings.unrelated_similarity)
+        candidates = ranking.fuse(keywords.search(weights, asked.wanted, depth), meanings, depth)
         found = self._with_notes(candidates[: max(JUDGED, 2 * asked.limit)], weights, asked.wanted)
-        if judge and judge.reads(asked.text):
-            head, tail = found[:JUDGED], found[JUDGED:]
-            self._second_opinion(judge, asked.text, head)
-            ranking.rescore([one.candidate for one in head], [one.candidate for one in tail])
-            # Where most of the best are unrelated, so is what comes after them.
-            if 2 * sum(one.clears(floor) for one in head) < len(head):
-                found = head
-            found.sort(key=lambda one: -one.candidate.score)
-        results = islice(ranking.above(floor, found), asked.limit)
-        return [ranking.to_hit(one.note, one.snippet(), one.candidate.score) for one in results]
+        searched = keywords.count(asked.wanted)
+        return found, Floor(asked.text, searched, meanings, self._settings.unrelated_similarity)
 
     def _meanings(self, asked: _Asked, embedder: Embedder, depth: int) -> list[Likeness]:
         try:
@@ -149,14 +155,6 @@ class Search:
             notes = reading.by_ids(connection, [one.place.note_id for one in candidates])
         pairs = [(one, notes.get(one.place.note_id)) for one in candidates]
         return [Found(one, note, weights) for one, note in pairs if note and wanted.admits(note)]
-
-    @staticmethod
-    def _second_opinion(judge: EnglishJudge, query: str, head: list[Found]) -> None:
-        texts = [(one, one.excerpt()[:MODEL_CHARS]) for one in head]
-        if english := [(one, text) for one, text in texts if judge.reads(text)]:
-            cosines = judge.cosines(query[:MODEL_CHARS], [text for _, text in english])
-            for (one, _), cosine in zip(english, cosines, strict=True):
-                one.candidate.english = cosine
 
     async def _pictures(self, asked: _Asked) -> list[Hit]:
         if not self._indexes.pictures.count:
@@ -181,3 +179,11 @@ class Search:
             snippet = f"{what} looks like the query. {note.text[: ranking.SNIPPET_BYTES]}".strip()
             hits.append(ranking.to_hit(note, snippet, ranking.picture_score(cosine, least)))
         return hits
+
+
+def _decide(asked: _Asked, found: list[Found], floor: Floor, judge: Judge | None) -> list[Hit]:
+    if judge:
+        excerpts = [one.excerpt(judge.long_bytes)[:MODEL_CHARS] for one in found[:JUDGED]]
+        ranking.rescore(found, judge.opinions(asked.text[:MODEL_CHARS], excerpts))
+    results = islice(floor.results(found, JUDGED), asked.limit)
+    return [ranking.to_hit(one.note, one.snippet(), one.candidate.score) for one in results]

@@ -8,7 +8,6 @@ from schemas import kb
 from workers.devices import Models
 from workers.kb.compute import YieldingCompute
 from workers.kb.embeddings import embed
-from workers.kb.english import EnglishJudge
 from workers.kb.folders import Scanner
 from workers.kb.index.indexes import open_indexes
 from workers.kb.models import Embedder
@@ -25,7 +24,6 @@ async def serve(worker: Worker) -> AsyncIterator[None]:
     database = await worker.open_database()
     compute, models = YieldingCompute(hung_after_s), Models(settings.unload_after_s)
     embedder = models.lazy("embedder", partial(Embedder, settings, compute))
-    judge = models.lazy("english", partial(EnglishJudge, settings))
     reader = Reader(models.lazy("whisper", partial(Whisper, settings, compute)), hung_after_s)
 
     async with open_indexes(worker, database, embedder, compute) as indexes:
@@ -34,7 +32,7 @@ async def serve(worker: Worker) -> AsyncIterator[None]:
         await scanner.note_media_folders()
 
         worker.listen("kb", 32)
-        worker.handle(kb.KB_SEARCH, Search(settings, database, indexes, embedder, judge, compute).search)
+        worker.handle(kb.KB_SEARCH, Search(settings, database, indexes, embedder, models, compute).search)
         worker.handle(kb.KB_STATS, indexes.stats)
         worker.handle(kb.KB_ADD, notebook.add)
         worker.handle(kb.KB_GET, notebook.get)

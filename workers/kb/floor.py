@@ -1,0 +1,90 @@
+"""The relevance floor: whether a passage is closer to the question than chance would bring one.
+
+No cosine can settle that alone. Long texts resemble everything a little, and among many passages some come
+close by accident. So each model's lead and the shared wording are added up, and must outweigh those effects.
+The weights follow a logistic regression on related and unrelated questions; docs/benchmarks.md has the sets.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from workers.kb.index.meanings import Likeness
+from workers.kb.ranking import DEPTH, Found
+
+
+class Allowance(NamedTuple):
+    """What chance adds for each e-fold of a size, between two bounds."""
+
+    weight: float
+    least: int
+    most: int
+
+    def steps(self, size: int) -> float:
+        return math.log(min(max(size, self.least), self.most) / self.least)
+
+    def of(self, size: int) -> float:
+        return self.weight * self.steps(size)
+
+
+QUESTION_BYTES = Allowance(0.17, 25, 200)
+PASSAGE_BYTES = Allowance(0.085, 100, 1000)
+PASSAGES = Allowance(0.07, 70, 15_000)
+
+# Beside the index model's lead, whose weight is 1. A cosine far below the usual says no more than a low one.
+LEAST_LEAD = -0.4
+OPINION_WEIGHT, UNRELATED_OPINION = 1.5, 0.11
+# Without a second model, the first one's lead stands in for its opinion, with some benefit of the doubt.
+STAND_IN_WEIGHT, DOUBT = 0.6, 0.05
+# The same share of a longer question is more words, and less likely to be chance.
+WORDING_WEIGHT, WORDING_PER_STEP = 0.8, 0.7
+# This share of the question's wording is a result whatever the models say.
+SURE_COVERAGE = 0.6
+# If even the last listed chunk has this lead, the question is in the notes' own field, and less will do.
+FIELD_LEAD, FIELD_COVERAGE = 0.1, 0.2
+# A passage with this share of the score of the best related one is a result too.
+NEAR_THE_BEST = 0.55
+
+
+@dataclass(frozen=True)
+class Floor:
+    question: str
+    passages: int
+    """How many were searched."""
+    meanings: list[Likeness]
+    unrelated: float
+    """The index model's cosine for unrelated texts."""
+
+    def results(self, found: list[Found], deciding: int) -> Iterator[Found]:
+        """Of passages in the order of their scores. If none of the first few is related, there are none."""
+        if best := next(filter(self.admits, found[:deciding]), None):
+            enough = NEAR_THE_BEST * best.candidate.score
+            yield from (one for one in found if one.candidate.score >= enough or self.admits(one))
+
+    def admits(self, one: Found) -> bool:
+        in_field = len(self.meanings) >= DEPTH and self._lead(self.meanings[DEPTH - 1].cosine) >= FIELD_LEAD
+        return one.coverage >= (FIELD_COVERAGE if in_field else SURE_COVERAGE) or self._margin(one) >= 0
+
+    def _margin(self, one: Found) -> float:
+        asked, lead, opinion = _size(self.question), self._lead(one.candidate.cosine), one.candidate.opinion
+        second = (
+            STAND_IN_WEIGHT * lead + DOUBT
+            if opinion is None
+            else OPINION_WEIGHT * (opinion - UNRELATED_OPINION)
+        )
+        wording = (WORDING_WEIGHT + WORDING_PER_STEP * QUESTION_BYTES.steps(asked)) * one.coverage
+        chance = (
+            QUESTION_BYTES.of(asked)
+            + PASSAGE_BYTES.of(_size(one.note.title + one.passage))
+            + PASSAGES.of(self.passages)
+        )
+        return lead + second + wording - chance
+
+    def _lead(self, cosine: float) -> float:
+        return max((cosine - self.unrelated) / (1 - self.unrelated), LEAST_LEAD)
+
+
+def _size(text: str) -> int:
+    """In UTF-8 bytes, which are about as much meaning in any script."""
+    return len(text.encode())
