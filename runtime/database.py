@@ -113,7 +113,8 @@ def upgrade(connection: sa.Connection, revisions: Sequence[str] = ("heads",)) ->
 def _prepare_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = None  # `transaction` says BEGIN itself.
     # With secure_delete, a deleted row does not linger in free pages.
-    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    # A Mac's plain fsync lets the disk reorder writes, so a power cut in a checkpoint could corrupt the file.
+    for pragma in ("synchronous=FULL", "checkpoint_fullfsync=ON", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
     # SQLite does not wait for a rival that switches a new file to WAL; the rival's switch serves both.
     with suppress(sqlite3.OperationalError):

@@ -27,6 +27,8 @@ ATTENDED = {"chat": "llm.chat", "image": "vision.check", "note": "kb.add"}
 LATE_S = 3
 # These hold one entry for each live worker or queue. Every other key has to expire.
 LASTING_KEYS = {b"rq:workers", b"rq:queues"}
+# The models' allocators keep the blocks of their largest batch, and the indexes grow with the notes.
+USUAL_GROWTH, ALLOWED_GROWTH = 4 * 2**20, {"vision": 64 * 2**20, "kb": 64 * 2**20}
 
 
 def configuration(provider, hook):
@@ -73,7 +75,7 @@ def settle(load):
 
 
 def run(home, *, seed, faults, requests, postgres=None):
-    """Gives the tally of outcomes and of faults, and the promises that were broken."""
+    """Gives the tally of outcomes and of faults, the growth in memory, and the promises that were broken."""
     dice, history = random.Random(seed), []
     env = {"CLAWYARD_DATABASE_URL": postgres.new_database()} if postgres else {}
     with Provider() as provider, Hook() as hook:
@@ -100,13 +102,19 @@ def run(home, *, seed, faults, requests, postgres=None):
                     time.sleep(dice.uniform(0, 1))
                 eventually(lambda: len(load.outcomes) >= requests, 600, every=0.5)
             settle(load)
-            broken = [*wrong_answers(load, history), *losses(stack, load, hook), *leaks(stack, load)]
+            grown = growth(stack, load, requests // 3)
+            broken = [*wrong_answers(load, history), *losses(stack, load, hook), *leaks(stack)]
+            broken += [
+                f"{part} grew by {size} bytes"
+                for part, size in grown.items()
+                if size > ALLOWED_GROWTH.get(part, USUAL_GROWTH)
+            ]
             family = psutil.Process(stack.up.pid).children(recursive=True)
         _, survivors = psutil.wait_procs(family, timeout=10)
         broken += [
             f"{one} survived the shutdown" for one in survivors if one.status() != psutil.STATUS_ZOMBIE
         ]
-    return load.tally(), Counter(name.split()[0] for name, *_ in history), broken
+    return load.tally(), Counter(name.split()[0] for name, *_ in history), grown, broken
 
 
 def wrong_answers(load, history):
@@ -152,7 +160,7 @@ def losses(stack, load, hook):
             yield f"{mark} is not found"
 
 
-def leaks(stack, load):
+def leaks(stack):
     def leftovers():
         with stack.redis() as redis:
             keys = [
@@ -165,18 +173,20 @@ def leaks(stack, load):
         dead = [f"{workers} workers are listed"] if workers > len(PARTS) - 2 else []
         return [f"{key} stays in Redis" for key in keys if key not in LASTING_KEYS] + extra + dead
 
-    def memory_after_a_calm_spell():
-        for _ in range(150):
-            load.attempt("chat")
-        return {part: stack.child(part).memory_info().rss for part in ("ingress", "llm")}
+    return lasting(leftovers)
 
-    before, after = memory_after_a_calm_spell(), memory_after_a_calm_spell()
-    yield from (
-        f"{part} grew by {after[part] - before[part]} bytes"
-        for part in after
-        if after[part] - before[part] > 2**21
-    )
-    yield from lasting(leftovers)
+
+def growth(stack, load, requests):
+    """Each part's gain in memory over a calm spell of mixed load. One before it warms the restarted parts."""
+
+    def after_a_spell():
+        goal = len(load.outcomes) + requests
+        eventually(lambda: len(load.outcomes) >= goal, 600, every=0.2)
+        return {part: stack.child(part).memory_info().rss for part in (*PARTS, "redis")}
+
+    with clients(load):
+        before, after = after_a_spell(), after_a_spell()
+    return {part: after[part] - before[part] for part in after}
 
 
 def lasting(problems, patience_s=120):
@@ -197,10 +207,11 @@ def main():
     with ExitStack() as cleanup:
         chosen["postgres"] = chosen["postgres"] and cleanup.enter_context(Postgres())
         home = chosen.pop("home") or cleanup.enter_context(tempfile.TemporaryDirectory())
-        outcomes, faults, broken = run(home, **chosen)
+        outcomes, faults, grown, broken = run(home, **chosen)
     print(f"{outcomes.total()} requests, {faults.total()} faults: {dict(faults)}")
     for (kind, result), count in sorted(outcomes.items()):
         print(f"{count:7} {kind} {result}")
+    print("MB gained in a calm spell:", {part: round(size / 1e6, 1) for part, size in grown.items()})
     print("\n".join(broken[:40]) or "No promise was broken.")
     raise SystemExit(bool(broken))
 
