@@ -137,7 +137,7 @@ async def test_a_chinese_question_weighs_its_words_above_the_seams_between_them(
     assert weights["熊猫"] > max(weights["猫吃"], weights["猫"]) and "什么" not in weights
 
 
-def is_result(cosine=0.42, opinion=0.15, word="tulip", question="Which?", text="The boiler.", passages=10):
+def is_result(cosine=0.42, opinion=0.04, word="tulip", question="Which?", text="The boiler.", passages=10):
     note = plain_note(1, text)
     candidate = ranking.Candidate(Place(note.id, 0, len(text)), cosine, cosine, opinion=opinion)
     floor = Floor(question, passages, [], KbSettings().unrelated_similarity)
@@ -150,7 +150,7 @@ def is_result(cosine=0.42, opinion=0.15, word="tulip", question="Which?", text="
         {"passages": 10_000},
         {"question": "Which one of them? " * 10},
         {"text": "The boiler. " * 80, "passages": 300},
-        {"opinion": -0.05},
+        {"opinion": -0.16},
     ],
     ids=lambda case: next(iter(case)),
 )

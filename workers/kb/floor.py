@@ -34,7 +34,7 @@ PASSAGES = Allowance(0.07, 70, 15_000)
 
 # Beside the index model's lead, whose weight is 1. A cosine far below the usual says no more than a low one.
 LEAST_LEAD = -0.4
-OPINION_WEIGHT, UNRELATED_OPINION = 1.5, 0.11
+OPINION_WEIGHT = 1.5
 # Without a second model, the first one's lead stands in for its opinion, with some benefit of the doubt.
 STAND_IN_WEIGHT, DOUBT = 0.6, 0.05
 # The same share of a longer question is more words, and less likely to be chance.
@@ -68,11 +68,7 @@ class Floor:
 
     def _margin(self, one: Found) -> float:
         asked, lead, opinion = _size(self.question), self._lead(one.candidate.cosine), one.candidate.opinion
-        second = (
-            STAND_IN_WEIGHT * lead + DOUBT
-            if opinion is None
-            else OPINION_WEIGHT * (opinion - UNRELATED_OPINION)
-        )
+        second = STAND_IN_WEIGHT * lead + DOUBT if opinion is None else OPINION_WEIGHT * opinion
         wording = (WORDING_WEIGHT + WORDING_PER_STEP * QUESTION_BYTES.steps(asked)) * one.coverage
         chance = (
             QUESTION_BYTES.of(asked)

@@ -36,9 +36,11 @@ class Role(NamedTuple):
     setting: str
     long_bytes: int
     """Of a longer passage the model misses too much by starting at the top."""
+    chance: float
+    """How far from the model's zero towards 1 the best of several unrelated texts tends to come."""
 
 
-ENGLISH, MULTILINGUAL = Role("english_model", 2200), Role("multilingual_model", 1200)
+ENGLISH, MULTILINGUAL = Role("english_model", 2200, 0.2), Role("multilingual_model", 1200, 0.11)
 
 
 def may_be_english(text: str) -> bool:
@@ -49,7 +51,7 @@ def may_be_english(text: str) -> bool:
 class Judge(Encoder):
     def __init__(self, settings: KbSettings, role: Role) -> None:
         super().__init__(getattr(settings, role.setting), role.setting, settings.device)
-        self.long_bytes = role.long_bytes
+        self.role = role
         self._model.max_seq_length = min(self._model.max_seq_length, MAX_CHUNK_TOKENS)
         self._vectors: OrderedDict[str, Matrix] = OrderedDict()
         apart = self._encode(_UNRELATED)
@@ -66,7 +68,7 @@ class Judge(Encoder):
         return may_be_english(text) and known > 0.55 * len(found)
 
     def opinions(self, query: str, texts: list[str]) -> list[float]:
-        """About 0 for an unrelated text and 1 for the question itself, whatever the model's own scale."""
+        """Each text's lead over chance, on one scale whatever the model's own."""
         keys = [digest(text) for text in texts]
         new = [(key, text) for key, text in zip(keys, texts, strict=True) if key not in self._vectors]
         for batch in batches([min(len(text.encode()) // 4, MAX_CHUNK_TOKENS) for _, text in new]):
@@ -77,4 +79,5 @@ class Judge(Encoder):
         while len(self._vectors) > REMEMBERED:
             self._vectors.popitem(last=False)
         question = self._encode([query])[0]
-        return [(float(self._vectors[key] @ question) - self._zero) / (1 - self._zero) for key in keys]
+        cosines = [float(self._vectors[key] @ question) for key in keys]
+        return [(cosine - self._zero) / (1 - self._zero) - self.role.chance for cosine in cosines]

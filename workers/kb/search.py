@@ -183,7 +183,7 @@ class Search:
 
 def _decide(asked: _Asked, found: list[Found], floor: Floor, judge: Judge | None) -> list[Hit]:
     if judge:
-        excerpts = [one.excerpt(judge.long_bytes)[:MODEL_CHARS] for one in found[:JUDGED]]
+        excerpts = [one.excerpt(judge.role.long_bytes)[:MODEL_CHARS] for one in found[:JUDGED]]
         ranking.rescore(found, judge.opinions(asked.text[:MODEL_CHARS], excerpts))
     results = islice(floor.results(found, JUDGED), asked.limit)
     return [ranking.to_hit(one.note, one.snippet(), one.candidate.score) for one in results]
