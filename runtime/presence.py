@@ -5,6 +5,8 @@ freezes. Neither depends on any host's clock.
 """
 
 import asyncio
+import os
+import socket
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
@@ -33,6 +35,16 @@ async def present(broker: Broker, names: Iterable[str]) -> dict[str, bool]:
     return {name: bool(listeners[1] and beating) for name, listeners, beating in pairs}
 
 
+def _process_channel(pid: int) -> str:
+    return f"clawyard:process:{socket.gethostname()}:{pid}"
+
+
+async def announced(broker: Broker, pids: list[int]) -> bool:
+    """Whether these very processes of this host take work. On a shared Redis, `present` may mean others."""
+    (counts,) = await broker.ask(("PUBSUB", "NUMSUB", *map(_process_channel, pids)))
+    return all(counts[1::2])
+
+
 async def listed(broker: Broker, prefix: str) -> list[str]:
     """The live queues whose names start with a prefix."""
     (channels,) = await broker.ask(("PUBSUB", "CHANNELS", f"{_mark(prefix)}*"))
@@ -48,7 +60,7 @@ def no_worker(queue: str) -> NoWorker:
 @asynccontextmanager
 async def announce(broker: Broker, names: list[str], limits: QueueSettings) -> AsyncIterator[None]:
     marks = [_mark(name) for name in names]
-    subscription = Subscription(broker, marks, lambda _: None)
+    subscription = Subscription(broker, [*marks, _process_channel(os.getpid())], lambda _: None)
 
     async def beat() -> None:
         while True:

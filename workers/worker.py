@@ -20,7 +20,8 @@ from runtime.process import repeat
 from runtime.settings import Settings
 from runtime.wire import CONTROL_CHANNEL, HEARTBEAT_S, Frame, body_key, decode, encode, unpack_frames
 from schemas.base import JobKind, Reply, Request, explain
-from schemas.errors import BadRequest, WorkerLost
+from schemas.errors import BadRequest, SetupError, WorkerLost
+from schemas.jobs import ROUTINES
 from workers.bookkeeper import Bookkeeper
 from workers.replies import Publisher, ReplyChannel
 from workers.run import Run
@@ -109,6 +110,10 @@ class Worker:
     async def work(self, stopping: asyncio.Event) -> None:
         """Works until `stopping` is set, and then lets running jobs end."""
         limits, queues = self.settings.queues, list(self._slots)
+        if not self._ledger and any(one.kind.name in self._handlers for one in ROUTINES.values()):
+            raise SetupError(
+                "A worker that runs a routine has to call `open_database`, which records its runs."
+            )
         self._bookkeeper = Bookkeeper(self.name, queues, self.jobs, limits.lost_after_s)
         marks = DatabaseMarks(self._database_id, queues, limits.lost_after_s) if self._database_id else None
         control = Subscription(self.broker, [CONTROL_CHANNEL], self._control)

@@ -260,6 +260,7 @@ def _report(tally: Tally, as_json: bool) -> None:
     summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "Nothing to add"
     for problem in [] if as_json else tally.problems:
         warn(f"{problem['path']}: {problem['reason']}")
-    _show(asdict(tally), summary + (f" (id {tally.ids[0]})." if len(tally.ids) == 1 else "."), as_json)
+    alone = len(tally.ids) == sum(counts.values()) == 1
+    _show(asdict(tally), summary + (f" (id {tally.ids[0]})." if alone else "."), as_json)
     if tally.problems and not (tally.added or tally.updated or tally.duplicate):
         raise typer.Exit(1)

@@ -15,7 +15,7 @@ from cli.stack.model import provide_model
 from cli.stack.supervisor import Child
 from runtime.broker import Broker
 from runtime.home import claim, owner_token
-from runtime.presence import present
+from runtime.presence import announced, present
 from runtime.process import binding, run_part
 from runtime.settings import Settings
 from schemas.errors import BrokerUnavailable, SetupError
@@ -72,7 +72,7 @@ async def _start(parts: list[str], settings: Settings, stack: AsyncExitStack) ->
         environment |= await provide_model(settings, stack)
     children = {part: Child(part, command_of(part), environment) for part in parts}
     stack.push_async_callback(_stop, children, settings.queues.drain_s + 10)
-    await _await_parts(settings, parts)
+    await _await_parts(settings, children)
     _greet(settings, parts)
 
 
@@ -90,14 +90,13 @@ def check_port(settings: Settings) -> None:
         socket.create_server((settings.bind, settings.port), family=family).close()
 
 
-async def _await_parts(settings: Settings, parts: list[str]) -> None:
+async def _await_parts(settings: Settings, children: dict[str, Child]) -> None:
     broker = Broker(settings.broker_url)
     try:
         while True:
-            with suppress(BrokerUnavailable, OSError):
-                if all((await present(broker, parts)).values()):
-                    if "ingress" in parts:  # On a shared Redis, the one that is present may be another.
-                        socket.create_connection((settings.bind, settings.port), timeout=1).close()
+            with suppress(BrokerUnavailable):
+                ours = await announced(broker, [child.pid for child in children.values()])
+                if ours and all((await present(broker, children)).values()):
                     return
             await asyncio.sleep(0.1)
     finally:

@@ -22,6 +22,11 @@ class Child:
         self._stopping = False
         self._keeper = asyncio.create_task(self._keep(command, os.environ | (environment or {})))
 
+    @property
+    def pid(self) -> int:
+        """0 before the first start."""
+        return self._process.pid if self._process else 0
+
     async def _keep(self, command: Sequence[str], environment: dict[str, str]) -> None:
         loop, pause = asyncio.get_running_loop(), FIRST_PAUSE_S
         while not self._stopping:

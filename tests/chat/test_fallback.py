@@ -77,6 +77,7 @@ def test_stream_cut_after_content_is_an_error_not_a_success(bridge, ending):
     bridge.main.script([chunk(content="Half"), 0.3, *ending])
     events = bridge.events(model="impatient")
     assert (text_in(events), "error" in events[-1], "[DONE]" in events) == ("Half", True, False)
+    assert events[-1]["error"]["message"].startswith("The answer is incomplete.")
     assert bridge.spare.requests == []
 
 

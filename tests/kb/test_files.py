@@ -141,6 +141,15 @@ def test_an_export_imports_back_whole_and_once(stack, tmp_path):
     assert any(note["text"].startswith("Written since") for note in everything(stack))
 
 
+def test_importing_its_own_export_leaves_a_note_tied_to_its_file(stack, tmp_path):
+    (folder := tmp_path / "followed").mkdir()
+    (folder / "tulips.txt").write_text("Tulips like sun.")
+    kb(stack, "add", folder)
+    kb(stack, "export", tmp_path / "out")
+    kb(stack, "import", tmp_path / "out")
+    assert kb(stack, "remove", folder) == {"removed": 1}
+
+
 def bridge_note(content, tags):
     head = f"---\ndate: 20260301\ntags: [{tags}]\nsource: direct\ntype: note\n---\n"
     return f"{head}\n# {content}\n\n## 核心要点\n- {content}\n\n## 记录时间\n20260301080000\n"
@@ -184,18 +193,19 @@ def test_a_model_bridge_folder_comes_in_without_doubles(stack, tmp_path):
 
 def test_near_duplicates_are_reported_and_merged_only_on_request(stack):
     story = " ".join(f"Buoy{n} drifted {n * 7} miles." for n in range(30))
-    first, second, _ = add(
+    first, second, *_ = add(
         stack,
         {"title": "Buoys", "text": story + "\n\nSeen from the pier at dawn.", "tags": ["a"]},
         {"title": "Buoys", "text": story + "\n\nOne sank.", "tags": ["b"], "url": "https://example.org/b"},
+        {"title": "Buoys", "text": story + "\n\nA report of our own.", "generated": True},
         {
             "title": "Buoys",
             "text": story[:120] + " The rest of this is about harbour fees and who has to pay them.",
         },
     )
     (group,) = kb(stack, "duplicates")["groups"]
-    assert [note["id"] for note in group["notes"]] == [first, second] and len(everything(stack)) == 3
+    assert [note["id"] for note in group["notes"]] == [first, second] and len(everything(stack)) == 4
     kb(stack, "duplicates", "--merge")
     merged = kb(stack, "show", first)
     assert merged["text"] == f"{story}\n\nSeen from the pier at dawn.\n\nOne sank.\n\nhttps://example.org/b"
-    assert merged["tags"] == ["a", "b"] and len(everything(stack)) == 2
+    assert merged["tags"] == ["a", "b"] and len(everything(stack)) == 3

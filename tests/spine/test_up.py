@@ -13,17 +13,13 @@ from runtime.settings import load_settings
 from schemas.errors import SetupError
 from tests.chat.conftest import events_of, text_in
 from tests.support.provider import chunk, says
-from tests.support.stack import Stack, eventually
+from tests.support.stack import Stack, eventually, running
 
 HI = {"messages": [{"role": "user", "content": "Hi"}], "stream": True}
 
 
 def chat(stack, role="owner", **more):
     return stack.post("/v1/chat/completions", HI | more, role=role)
-
-
-def running(processes):
-    return [one for one in processes if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
 
 
 @pytest.fixture
@@ -133,6 +129,8 @@ def test_users_redis_and_a_key_in_the_environment_are_used_and_named(stack, tmp_
         assert "your Redis" in second.log
         assert re.search(r"Model:  mistral .*MISTRAL_API_KEY", second.log)
         assert "not-a-real-key" not in second.log
+        # The first stack's llm worker is no sign that this one's has started.
+        assert second.log.index("part=llm event=ready") < second.log.index("Clawyard is running")
 
 
 def test_taken_port_is_named_with_the_remedy(tmp_path):

@@ -47,6 +47,15 @@ def eventually(check, timeout=30, every=0.05):
     return value
 
 
+def running(processes):
+    """Those that have not ended. One can go between any two questions about it."""
+    alive = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            alive += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return alive
+
+
 @dataclass
 class Response:
     status: int

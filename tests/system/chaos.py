@@ -14,7 +14,7 @@ from cli.parts import PARTS
 from tests.agents.app import AGENT
 from tests.support.postgres import Postgres
 from tests.support.provider import Provider
-from tests.support.stack import Stack, eventually
+from tests.support.stack import Stack, eventually, running
 from tests.system.chaos_faults import Faults
 from tests.system.chaos_load import DEADLINE_S, Load
 from tests.vision.support import enrol, face_pack, sample
@@ -111,9 +111,7 @@ def run(home, *, seed, faults, requests, postgres=None):
             ]
             family = psutil.Process(stack.up.pid).children(recursive=True)
         _, survivors = psutil.wait_procs(family, timeout=10)
-        broken += [
-            f"{one} survived the shutdown" for one in survivors if one.status() != psutil.STATUS_ZOMBIE
-        ]
+        broken += [f"{one} survived the shutdown" for one in running(survivors)]
     return load.tally(), Counter(name.split()[0] for name, *_ in history), grown, broken
 
 

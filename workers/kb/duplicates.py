@@ -22,7 +22,8 @@ class Sketches:
 
     def add(self, note: Note) -> None:
         found = terms(f"{note.title} {note.text}")
-        if note.kind != "text" or len(found) < 3:
+        # Our own reports resemble each other, and each is a record of its day.
+        if note.kind != "text" or note.generated or len(found) < 3:
             return
         shingles = np.unique([hash(shingle) for shingle in zip(found, found[1:], found[2:], strict=False)])
         scrambled = shingles[:_MAX_PAIRS, None].astype(np.uint64) * _SCRAMBLERS

@@ -107,8 +107,8 @@ def classify(status: int, payload: Any, retry_after: str = "") -> AttemptFailed:
     return AttemptFailed(reason, detail, code=code if isinstance(code, str) else None, retry_after=wait)
 
 
-def verdict(failures: dict[str, AttemptFailed], role: Role) -> ClawyardError:
-    """The error for a turn that nobody answered.
+def verdict(failures: dict[str, AttemptFailed], role: Role, *, begun: bool = False) -> ClawyardError:
+    """The error for a turn that nobody answered, or whose answer had `begun` and stopped.
 
     OpenClaw locks out our key after 401 or 402, waits minutes on 429, retries 5xx for a minute,
     and goes to its own fallback at once after another 4xx. The status is chosen for that.
@@ -131,7 +131,8 @@ def verdict(failures: dict[str, AttemptFailed], role: Role) -> ClawyardError:
             return f"{name} is busy"
         return f"{name}: {failure.reason} ({failure.detail})"
 
-    message = "No provider answered. " + "; ".join(describe(*item) for item in failures.items())
+    outcome = "The answer is incomplete. " if begun else "No provider answered. "
+    message = outcome + "; ".join(describe(*item) for item in failures.items())
     wait = min((failure.retry_after for failure in failures.values() if failure.retry_after), default=None)
     status, code = 502, "provider_failed"
     if reasons == {Reason.TIMEOUT}:

@@ -65,7 +65,8 @@ class Turn:
                 "The model kept calling tools and gave no answer.", code="tool_loop", status=502
             )
         except RouteExhausted:
-            raise verdict(self._fallback.failures, self._role) from None
+            begun = bool(self.attempt and self.attempt.reply.answered)
+            raise verdict(self._fallback.failures, self._role, begun=begun) from None
         finally:
             self._annotate()
 

@@ -52,7 +52,10 @@ class Writer:
         known = self._known(draft, fields)
         if known and known.id != replacing:
             # An export may be older than the note, so it corrects nothing.
-            return self._add_again(known, fields | {"keeper": None} if draft.id and not location else fields)
+            if draft.id and not location:
+                # Nor does it part its own original from that one's file.
+                fields["keeper"] = "files" if known.id == draft.id else None
+            return self._add_again(known, fields)
         if replacing:
             self.connection.execute(sa.delete(pictures).where(pictures.c.note_id == replacing))
             self._update(self.row(replacing), fields)
