@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from schemas.base import Empty, JobKind, Message
@@ -13,6 +13,23 @@ Target = Literal["agent", "gateway"]
 Name = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f]*$")]
 SessionName = Annotated[Name, Field(min_length=1)]
 Directory = Annotated[str, Field(max_length=1024, pattern=r"^[^\x00]*$")]
+Halt = Literal["cancel", "rest", "forget", "release"]
+
+MAX_DEPTH = 64
+
+
+def _shallow(value: Any, depth: int = 0) -> Any:
+    """The queue's encoding has a limit on nesting, and gives no useful error at it."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _shallow(inner, depth + 1)
+    return value
+
+
+# An object that is passed on unread.
+Opaque = Annotated[dict[str, Any], AfterValidator(lambda value: _shallow(value))]
 
 
 class ContinuationUnavailable(ClawyardError):
@@ -150,8 +167,11 @@ class Choice(SessionRef):
 
 
 class Stop(SessionRef):
-    how: Literal["cancel", "rest", "forget"]
-    """Each cancels the open turns. `rest` also ends the agent, and `forget` the session as well."""
+    how: Halt
+    """`cancel` ends the open turns, `rest` also the agent, and `forget` the session as well.
+
+    `release` loses nothing: it ends the agent only if that is idle and can load the session again.
+    """
 
 
 class Exchange(Message):
@@ -249,7 +269,7 @@ class TurnEvent(Message):
 class Interruption(Message):
     key: str
     turns: list[str]
-    end_agent: bool
+    how: Halt
 
 
 class LastTurn(Message):

@@ -1,3 +1,4 @@
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,8 @@ from schemas.errors import Unauthorized, Unavailable
 
 FINISH = '{"jsonrpc":"2.0","method":"_clawyard/finish"}'
 LINES = Subprotocol("clawyard-lines")
+# The ingress closes the socket at a larger one, and all of the editor's sessions with it.
+MAX_MESSAGE_BYTES = 32 * 2**20
 
 
 def command(
@@ -62,8 +65,12 @@ def _dial(provider: str) -> Iterator[ClientConnection]:
 def _forward_output(socket: ClientConnection) -> None:
     with suppress(ConnectionClosed):
         while True:
-            sys.stdout.buffer.write(socket.recv(decode=False) + b"\n")
-            sys.stdout.buffer.flush()
+            _print(socket.recv(decode=False))
+
+
+def _print(line: bytes) -> None:
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def _forward_input(socket: ClientConnection) -> None:
@@ -73,6 +80,16 @@ def _forward_input(socket: ClientConnection) -> None:
         open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as lines,
     ):
         for line in lines:
-            if line.strip():
-                socket.send(line)
+            if len(message := line.strip().encode()) >= MAX_MESSAGE_BYTES:
+                _refuse(message)
+            elif message:
+                socket.send(message, text=True)
         socket.send(FINISH)
+
+
+def _refuse(message: bytes) -> None:
+    id = None
+    with suppress(ValueError, AttributeError, RecursionError):
+        id = json.loads(message).get("id")
+    error = {"code": -32600, "message": f"The message is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB."}
+    _print(json.dumps({"jsonrpc": "2.0", "id": id, "error": error}).encode())

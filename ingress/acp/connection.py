@@ -10,6 +10,7 @@ from aiohttp.abc import AbstractStreamWriter
 
 from ingress.acp.dispatch import Dispatcher, require_method
 from ingress.acp.rpc import Peer, answer, decode
+from ingress.acp.standard import Standard
 from ingress.jsonrpc import Json, RpcError
 from runtime.jobs import Jobs
 
@@ -32,9 +33,10 @@ class Connection:
         self, socket: web.WebSocketResponse, writer: AbstractStreamWriter, jobs: Jobs, provider: str
     ) -> None:
         self._socket, self._writer = socket, writer
-        self._packs_lines = socket.ws_protocol == LINES
+        self._is_stdio_front = socket.ws_protocol == LINES
         self._peer = Peer(jobs, self._send, lasting=True)
-        self._dispatcher = Dispatcher(self._peer, provider)
+        self._standard = Standard(self._peer, provider)
+        self._dispatcher = Dispatcher(self._peer, self._standard)
         self._open: set[asyncio.Task[None]] = set()
 
     async def serve(self, stopping: asyncio.Event) -> None:
@@ -45,6 +47,9 @@ class Connection:
                     await self._take(frame.data)
         finally:
             self._peer.leave()
+            # An editor expects an agent to end with the command that it started.
+            if self._is_stdio_front:
+                await self._standard.release_agents()
 
     async def _take(self, text: bytes) -> None:
         try:
@@ -66,7 +71,7 @@ class Connection:
     async def _send(self, messages: list[bytes]) -> None:
         if not messages or self._socket.closed:
             return
-        if self._packs_lines:
+        if self._is_stdio_front:
             messages = [b"\n".join(messages)]
         with suppress(ConnectionError):  # The reading side notices too, and ends the requests.
             await self._writer.write(b"".join([_text_header(len(message)) + message for message in messages]))

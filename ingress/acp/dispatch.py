@@ -20,9 +20,9 @@ def require_method(message: Json) -> Json:
 
 
 class Dispatcher:
-    def __init__(self, peer: Peer, provider: str = "") -> None:
-        # The standard family sends requests of its own, which only a socket can carry.
-        self._standard = standard.Standard(peer, provider).methods if peer.lasting else {}
+    def __init__(self, peer: Peer, acp: standard.Standard | None = None) -> None:
+        """The standard family sends requests of its own, so only a socket has it."""
+        self._standard = acp.methods if acp else {}
         self._methods = Sessions(peer).methods | Relay(peer).methods | self._standard
         self._lasting = peer.lasting
 

@@ -5,7 +5,6 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import orjson
@@ -22,8 +21,10 @@ from schemas.agents import (
     Block,
     Directory,
     Foreign,
+    Halt,
     Name,
     NewSession,
+    Opaque,
     Outcome,
     Question,
     Reopening,
@@ -43,7 +44,7 @@ _STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "canc
 
 class _New(Foreign):
     cwd: Directory
-    mcp_servers: list[dict[str, Any]] = []
+    mcp_servers: list[Opaque] = []
 
 
 class _Named(Foreign):
@@ -51,7 +52,7 @@ class _Named(Foreign):
 
 
 class _Load(_Named):
-    mcp_servers: list[dict[str, Any]] | None = None
+    mcp_servers: list[Opaque] | None = None
 
 
 class _Mode(_Named):
@@ -73,6 +74,7 @@ class Standard:
     def __init__(self, peer: Peer, provider: str) -> None:
         self._peer, self._provider = peer, _provider(provider)
         self._telling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._prompted: set[str] = set()
         self.methods: dict[str, Method] = {
             "initialize": self._initialize,
             "session/new": self._new,
@@ -84,6 +86,10 @@ class Standard:
             "session/close": partial(self._stop, "rest"),
             "session/delete": partial(self._stop, "forget"),
         }
+
+    async def release_agents(self) -> None:
+        stops = [turns.stop(self._peer, name, "release") for name in self._prompted]
+        await asyncio.gather(*stops, return_exceptions=True)  # Failing this, they end when long idle.
 
     async def _initialize(self, _: Json) -> Json:
         return {
@@ -123,7 +129,7 @@ class Standard:
         await turns.choose(self._peer, mode.session_id, _provider(mode.mode_id))
         return {}
 
-    async def _stop(self, how: Literal["cancel", "rest", "forget"], params: Json) -> Json:
+    async def _stop(self, how: Halt, params: Json) -> Json:
         await turns.stop(self._peer, validate(_Named, params).session_id, how)
         return {}
 
@@ -134,6 +140,7 @@ class Standard:
         async with turns.submit(self._peer, submission) as (receipt, events):
             if not receipt.ref:
                 raise Unavailable(receipt.route.problem, code="provider_unavailable")
+            self._prompted.add(name)
             # An update names no turn, so it may not overtake the answer to an earlier prompt.
             async with self._telling.setdefault(name, asyncio.Lock()):
                 outcome = await self._relay(name, receipt.ref, events)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from ingress.acp.rpc import Peer
 from runtime.jobs import Jobs
@@ -14,6 +14,7 @@ from schemas.agents import (
     SUBMIT,
     Choice,
     Cursor,
+    Halt,
     Outcome,
     Receipt,
     Stop,
@@ -44,7 +45,7 @@ async def submit(
             yield receipt, events
 
 
-async def stop(peer: Peer, session: str, how: Literal["cancel", "rest", "forget"]) -> None:
+async def stop(peer: Peer, session: str, how: Halt) -> None:
     await _deliver(peer, session, peer.jobs.call(STOP, Stop(session=session, how=how)))
 
 

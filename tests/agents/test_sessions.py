@@ -1,9 +1,10 @@
 """Agents that misbehave, the limits that hold them, and standard ACP in front of them."""
 
 import json
+import sqlite3
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import acp
 import psutil
@@ -12,6 +13,7 @@ from acp.ws import create_websocket_stream
 from rq import Queue
 from rq.serializers import JSONSerializer
 
+from ingress.web import MAX_BODY_BYTES
 from tests.agents.app import AGENT, App, Socket, deltas, gone, result_of, until
 from tests.support.stack import CLAWYARD, Stack, eventually
 
@@ -34,7 +36,7 @@ def stack(root):
         "acp": {"roots": [str(root)], "max_live": 3, "permission_s": 3},
     }
     keys = {"OPENAI_API_KEY": "ours", "OWN_KEY": "its own", "CLAWYARD_TOKEN": "the-owners-token"}
-    with Stack(root / "home", "ingress,agents", config, keys) as stack:
+    with Stack(root / "home", "ingress,agents", config, keys | {"HOME": str(root)}) as stack:
         yield stack
 
 
@@ -62,6 +64,15 @@ def test_an_agents_failure_is_a_typed_error_with_its_cause(app, provider, prompt
     )
     assert words in error["message"]
     assert thread.status() == "failed"
+
+
+def test_an_answer_that_the_database_refuses_is_no_success(app, stack):
+    with closing(sqlite3.connect(stack.home / "clawyard.db", timeout=30)) as database:
+        database.execute(
+            "CREATE TRIGGER refuse BEFORE UPDATE ON agent_turns "
+            "WHEN instr(NEW.outcome, CAST('taboo' AS BLOB)) BEGIN SELECT RAISE(ABORT, 'no'); END"
+        )
+    assert "could not be recorded" in app.thread().error("echo taboo")["message"]
 
 
 def test_an_endless_answer_is_cut_off(app):
@@ -337,6 +348,20 @@ def test_loading_a_session_gives_its_agent_the_editors_present_mcp_servers(stack
         assert json.loads(story(socket.up_to("prompt"))[0])["mcp"] == [{"name": "new"}]
 
 
+def test_params_that_are_nested_too_deeply_are_refused_by_name(stack, root):
+    with Socket(stack) as socket:
+        (answer,) = socket.call(
+            "session/new", cwd=str(root), mcpServers=[{"a": json.loads("[" * 300 + "]" * 300)}]
+        )
+    assert (answer["error"]["code"], "mcpServers" in answer["error"]["message"]) == (-32602, True)
+
+
+def test_a_path_under_the_users_home_reaches_the_agent_as_a_file_uri(app, root):
+    (root / "a note.txt").touch()
+    (link,) = json.loads(app.thread().ask("show", attachments=[{"path": "~/a note.txt"}]))
+    assert link["uri"] == (root / "a note.txt").as_uri()
+
+
 def test_a_malformed_link_is_refused_by_name(stack, root):
     with Socket(stack) as socket:
         link = {"type": "resource_link", "uri": "http://[oops", "name": "a"}
@@ -396,6 +421,28 @@ async def test_the_official_client_runs_a_provider_through_the_stdio_front(stack
         await agent.initialize(protocol_version=1)
         await prompt(agent, (await agent.new_session(cwd=str(root), mcp_servers=[])).session_id, "about")
     assert json.loads(editor.texts()[0])["mode"] == "default"
+
+
+def test_the_end_of_the_stdio_front_ends_its_idle_agents_that_can_be_loaded_again(stack, app):
+    threads = [app.thread("forgetful"), app.thread()]
+    pids = [thread.about()["pid"] for thread in threads]
+    asked = [
+        {"sessionId": t.ids["sessionId"], "prompt": [{"type": "text", "text": "echo hi"}]} for t in threads
+    ]
+    requests = [{"id": 1, "method": "session/prompt", "params": params} for params in asked]
+    stack.cli("acp", input="\n".join(map(json.dumps, requests)))
+    eventually(lambda: gone(pids[1]))
+    assert [thread.ask("recall") for thread in threads] == ["about |echo hi"] * 2
+    threads[0].call("session.close")
+
+
+def test_the_stdio_front_refuses_a_message_past_the_limit_and_goes_on(stack):
+    requests = [
+        '{"id": 1, "method": "initialize"%s}' % (" " * MAX_BODY_BYTES),
+        '{"id": 2, "method": "initialize"}',
+    ]
+    refusal, hello = map(json.loads, stack.cli("acp", input="\n".join(requests)).stdout.splitlines())
+    assert (refusal["id"], "32 MiB" in refusal["error"]["message"], hello["id"]) == (1, True, 2)
 
 
 def test_the_stdio_front_names_a_wrong_token(stack):

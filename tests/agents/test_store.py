@@ -32,7 +32,7 @@ async def job_states(database):
 
 async def test_of_two_rivals_that_move_a_session_the_first_decides(database):
     await add(database, Session.new(NEW), "one", "agents@dead", NEW)
-    await database.write(turns.call_off, "s", True)
+    await database.write(turns.call_off, "s", "forget")
     await database.write(sessions.create, seen := Session.new(NEW))
     filings = [await add(database, seen, "x", queue) for queue in ("agents@a", "agents@b")]
     assert [(filing.ref.queue, filing.ahead) for filing in filings] == [("agents@a", 0), ("agents@a", 1)]

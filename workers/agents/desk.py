@@ -75,12 +75,11 @@ class Desk:
         return Empty()
 
     async def stop(self, stop: Stop) -> Empty:
-        if found := await self._database.write(turns.call_off, stop.session, stop.how == "forget"):
-            session, ids = found
-            interruption = Interruption(key=session.key, turns=ids, end_agent=stop.how != "cancel")
-            if session.holder and (ids or interruption.end_agent):
-                with suppress(NoWorker):  # If it is still there, it finds the marks in the database.
-                    await self._jobs.call(INTERRUPT, interruption, queue=session.holder)
+        session, ids = await self._database.write(turns.call_off, stop.session, stop.how)
+        if session and session.holder and (ids or stop.how != "cancel"):
+            interruption = Interruption(key=session.key, turns=ids, how=stop.how)
+            with suppress(NoWorker):  # If it is still there, it finds the marks in the database.
+                await self._jobs.call(INTERRUPT, interruption, queue=session.holder)
         return Empty()
 
     async def report(self, ref: SessionRef) -> Report:

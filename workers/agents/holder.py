@@ -96,7 +96,9 @@ class Holder:
         begun = [turn for turn in map(self._turn, interruption.turns) if turn.work]
         for turn in begun:
             turn.stop(Cancelled())
-        if interruption.end_agent:
+        if interruption.how == "release":
+            self.pool.release(interruption.key)
+        elif interruption.how != "cancel":
             await asyncio.gather(*[turn.ended.wait() for turn in begun])
             await self.pool.close(interruption.key)
         return Empty()
@@ -146,13 +148,15 @@ class Holder:
 
     async def _conclude(self, turn: Turn, outcome: Outcome, adopted: Ticket | None) -> Outcome:
         order = self._orders.pop(turn.id, None)
+        told = outcome.failed(ClawyardError("The turn's end could not be recorded."))
         try:
             await self._database.write(turns.finish, turn.id, outcome, order, adopted)
+            told = outcome
         except ClawyardError as error:
-            outcome = outcome.failed(error)
+            told = outcome.failed(error)
         finally:
-            turn.end(outcome)
+            turn.end(told)
             self._turn_ended.set()
             self._turn_ended = asyncio.Event()
             asyncio.get_running_loop().call_later(LINGER_S, lambda: turn)
-        return outcome
+        return told

@@ -54,6 +54,11 @@ class Pool:
         if closing := self._closing.get(key):
             await asyncio.shield(closing)
 
+    def release(self, key: str) -> None:
+        """Ends an idle conversation early, if that loses nothing."""
+        if (kept := self._idle.get(key)) and kept.conversation.resumable:
+            self._end(key)
+
     async def close_all(self) -> None:
         await asyncio.gather(*map(self.close, [*self._idle, *self._closing]))
 

@@ -23,9 +23,9 @@ def linked_path(block: Block) -> str | None:
 
 class Workspace:
     def __init__(self, settings: Settings) -> None:
-        self._home = _real(settings.home)
+        self._home = real_path(settings.home)
         self._default = self._home / "workspace"
-        self._roots = [_real(root) for root in settings.acp.roots]
+        self._roots = [real_path(root) for root in settings.acp.roots]
         self._default.mkdir(exist_ok=True)
 
     def directory(self, given: str) -> Path:
@@ -51,7 +51,7 @@ class Workspace:
     def _inside(self, given: str) -> Path:
         if "\0" in given or not given.startswith(("/", "~")):
             raise Forbidden(f"{given} is not an absolute path.", code="directory_refused")
-        path = _real(given)
+        path = real_path(given)
         if path.is_relative_to(self._default):
             return path
         # A root such as `~` holds the home folder, with the tokens and the register.
@@ -68,5 +68,5 @@ class Workspace:
         return path
 
 
-def _real(path: str | Path) -> Path:
+def real_path(path: str | Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111

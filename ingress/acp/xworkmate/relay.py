@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
-from typing import Any
 
 from pydantic import Field
 
@@ -18,6 +17,7 @@ from schemas.agents import (
     RELAY_DISCONNECT,
     RELAY_REQUEST,
     Name,
+    Opaque,
     RelayConnection,
     RelayEvent,
     RelayRef,
@@ -39,7 +39,7 @@ class _Call(Params):
     runtime_id: Name = ""
     gateway_provider_id: str = ""
     method: str = ""
-    params: dict[str, Any] = {}
+    params: Opaque = {}
     timeout_ms: float = Field(0, ge=0)
 
     @property

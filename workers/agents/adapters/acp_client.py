@@ -22,6 +22,7 @@ from workers.agents.adapters.presets import Launch
 from workers.agents.store.sessions import Session
 from workers.agents.store.turns import Order
 from workers.agents.turn import Turn
+from workers.agents.workspace import linked_path, real_path
 
 PROTOCOL = 1
 CANCEL_S = 3
@@ -195,6 +196,8 @@ class AcpClient:
         ability = {"image": "image", "resource": "embeddedContext"}.get(block.type)
         if ability and not (self._abilities.prompt_capabilities or {}).get(ability):
             block = await asyncio.to_thread(self._saved, block)
+        elif (path := linked_path(block)) and path.startswith("~"):  # An agent takes only a real URI.
+            block = block.model_copy(update={"uri": real_path(path).as_uri()})
         return block.model_dump(by_alias=True, exclude_none=True)
 
     def _saved(self, block: Block) -> Block:

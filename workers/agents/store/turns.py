@@ -11,7 +11,7 @@ from runtime.tables.agents import sessions as session_rows
 from runtime.tables.agents import turns
 from runtime.tables.core import detached_jobs as jobs
 from runtime.wire import decode, encode
-from schemas.agents import RUN_TURN, Bid, ContinuationUnavailable, Outcome, Route, Submission, TurnRef
+from schemas.agents import RUN_TURN, Bid, ContinuationUnavailable, Halt, Outcome, Route, Submission, TurnRef
 from schemas.errors import QueueFull
 from workers.agents.store import sessions
 from workers.agents.store.sessions import Session
@@ -120,12 +120,12 @@ def finish(
         detached.settle(db, adopted.id, 1, None, outcome.job_error())
 
 
-def call_off(db: sa.Connection, name: str, forget: bool) -> tuple[Session, list[str]] | None:
+def call_off(db: sa.Connection, name: str, how: Halt) -> tuple[Session | None, list[str]]:
     """Marks a session's open turns as cancelled, and gives them."""
-    if not (session := sessions.find(db, name)):
-        return None
+    if not (session := sessions.find(db, name)) or how == "release":
+        return session, []
     line = open_turns(db, session.key)
-    if forget:
+    if how == "forget":
         sessions.forget(db, session.key)
     elif line:
         db.execute(turns.update().where(turns.c.id.in_(line)).values(cancelled=True))
