@@ -1,4 +1,4 @@
-"""Visual memory: python -m bench.vision [accuracy] [things] [pets] [scale] [--face-model NAME]"""
+"""Visual memory: python -m bench.vision [accuracy] [sizes] [things] [pets] [scale] [--face-model NAME]"""
 
 import argparse
 import asyncio
@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from bench.harness import median_ms, print_table
-from bench.vision_accuracy import accuracy
+from bench.vision_accuracy import accuracy, sizes
 from runtime.database import Database
 from runtime.jobs import Jobs
 from runtime.settings import Settings
@@ -137,6 +137,7 @@ def peak_gb(stack):
 
 PARTS = {
     "accuracy": accuracy,
+    "sizes": sizes,
     "things": partial(speed, "things"),
     "pets": partial(speed, "pets"),
     "scale": scale,

@@ -2,9 +2,10 @@
 
 import asyncio
 import random
+from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from bench.harness import print_table
 from runtime.settings import Settings
@@ -14,10 +15,12 @@ from tests.support.stack import SHARED
 from tests.vision.support import sample, saved
 from workers.photos import decode
 from workers.vision.gallery import Gallery, Member
-from workers.vision.recognisers import Toolkit
+from workers.vision.models.faces import Faces
+from workers.vision.recognisers import ARCFACE, Toolkit
 from workers.vision.register import prepare_reference
 
-SPLITS, REFERENCES = 200, 3
+SPLITS, REFERENCES, PASTES = 200, 3, 100
+PETS = ("cat", "dog")
 
 
 def measure(recogniser, folders, stage=lambda content: content):
@@ -105,7 +108,7 @@ def accuracy(face_model):
 
     faces, animals, things = asyncio.run(load())
     subjects = sorted((SHARED / "images/subjects").glob("*/"))
-    pets = [folder for folder in subjects if folder.name.startswith(("cat", "dog"))]
+    pets = [folder for folder in subjects if folder.name.startswith(PETS)]
     objects = [folder for folder in subjects if folder not in pets]
     sets = [
         ("Faces", "≥ 99% / 0", faces, measure(faces, sorted((SHARED / "images/faces").iterdir()))),
@@ -116,3 +119,28 @@ def accuracy(face_model):
     columns = ["Set", "Identities / photos", "Target", "Held-out threshold", "Hits / false names"]
     rows = [row(label, target, photos, recogniser.thresholds) for label, target, recogniser, photos in sets]
     print_table([*columns, "Shipped threshold", "Hits / false names"], rows)
+
+
+def sizes(face_model):
+    """How small a face can be, in an upright photo and in one that is turned and has no orientation tag."""
+    faces = Faces(face_model, "cpu", Path())
+    draw, rows = random.Random(7), []
+    portraits = sorted(SHARED.glob("images/faces/*/*"))
+    scenes = [
+        file for file in sorted(SHARED.glob("images/subjects/*/*")) if not file.parent.name.startswith(PETS)
+    ]
+    for height in (50, 70, 100, 150, 300):
+        named = np.zeros(2)
+        for file in draw.sample(portraits, PASTES):
+            portrait, photo = (
+                decode(file.read_bytes()),
+                decode(draw.choice(scenes).read_bytes()).resize((1280, 960)),
+            )
+            (known,) = faces.embed([faces.find(portrait)[0].crop])
+            place = draw.randrange(1280 - height), draw.randrange(960 - height)
+            photo.paste(ImageOps.contain(portrait, (height, height)), place)
+            for column, degrees in enumerate([0, draw.choice([90, 180, 270])]):
+                crops = [face.crop for face in faces.find(photo.rotate(degrees, expand=True))]
+                named[column] += bool(crops) and max(faces.embed(crops) @ known) >= ARCFACE.possible
+        rows.append([height, *(f"{count / PASTES:.0%}" for count in named)])
+    print_table(["Head's height in a photo of 1280 by 960", "Named upright", "Named sideways"], rows)

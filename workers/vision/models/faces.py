@@ -5,23 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from workers.vectors import unit
 from workers.vision.models.base import Sighting, Vectors, sample_picture
+from workers.vision.models.face_search import CLOSE_UP, MIN_SIDE, Pixels, close_up, for_insightface, search
 from workers.vision.models.packs import FACE_SIDE, pack_files
 from workers.vision.models.sessions import CPU, StaticSessions, fingerprint, open_session, rank_backends
 
-Pixels = NDArray[np.uint8]
-
-# A face that fills the photo is too large for the detector at its usual size.
-CLOSE_UP, GLANCE, FULL = 128, 320, 640
-# The detector's scores: a trace, a face, a face in a turned photo, and one that shows which way is up.
-HINT, FACE, TURNED_FACE, UPRIGHT_FACE = 0.3, 0.5, 0.6, 0.8
 # A muzzle can pass for a face, but not this well both before and after alignment.
 CLEAR_FACE = 0.6
-MIN_SIDE, MIN_REFERENCE_SIDE = 16, 32
+MIN_REFERENCE_SIDE = 32
 MIN_SHARPNESS = 0.08
 MAX_FACES = 64
 
@@ -59,13 +53,8 @@ class Faces:
 
         if min(photo.size) < max(MIN_SIDE, max(photo.size) / 64):
             return []  # A strip that the detector would shrink to nothing.
-        pixels = np.asarray(photo)
-        faces = self._detect(photo, FULL, turns=0)
-        if faces[:, 4].max(initial=0) < UPRIGHT_FACE:
-            side = FULL if len(faces) else GLANCE
-            turned = np.vstack([self._detect(photo, side, turns) for turns in (1, 2, 3)])
-            faces = np.vstack([faces, turned[turned[:, 4] >= TURNED_FACE]])
-        faces = faces[(faces[:, 4] >= FACE) & ((faces[:, 2:4] - faces[:, :2]).min(axis=1) >= MIN_SIDE)]
+        faces = search(self._detector, photo)[:MAX_FACES]
+        pixels = np.asarray(photo) if len(faces) else None
         return [
             Sighting(
                 tuple((face[:4] / (photo.size * 2)).clip(0, 1).tolist()),
@@ -73,28 +62,8 @@ class Faces:
                 Image.fromarray(norm_crop(pixels, face[5:].reshape(5, 2), 2 * FACE_SIDE)),
                 float(face[4]),
             )
-            for face in faces[self._detector.nms(faces)][:MAX_FACES]
+            for face in faces
         ]
-
-    def _detect(self, photo: Image.Image, side: int, turns: int) -> Vectors:
-        """Rows of a box, a score and five landmarks, in the pixels of the photo as it was given."""
-        import cv2
-
-        side = GLANCE if max(photo.size) <= GLANCE else side
-        small = photo.reduce(max(1, max(photo.size) // side))
-        pixels = cv2.cvtColor(np.rot90(np.asarray(small), turns), cv2.COLOR_RGB2BGR)
-        height, width = pixels.shape[:2]
-        # Most photos are 4:3 or narrower, and a square input would be one quarter padding.
-        short = side * 3 // 4 if side == FULL and 4 * min(width, height) <= 3 * max(width, height) else side
-        sizes = [(CLOSE_UP, CLOSE_UP), (side, short) if width > height else (short, side)]
-        boxes, landmarks = self._detector.detect(pixels, sizes, det_thresh=HINT)
-        points = np.hstack([boxes[:, :4].reshape(-1, 2, 2), landmarks]) / (width, height)
-        for _ in range(turns):
-            points = np.stack([1 - points[..., 1], points[..., 0]], axis=-1)
-        points *= photo.size
-        corners = points[:, :2]
-        rows = [corners.min(axis=1), corners.max(axis=1), boxes[:, 4:], points[:, 2:].reshape(-1, 10)]
-        return np.hstack(rows, dtype=np.float32)
 
     def embed(self, crops: list[Image.Image]) -> Vectors:
         faces = [_for_the_model(crop) for crop in crops]
@@ -110,8 +79,7 @@ class Faces:
         pixels = _for_the_model(face.crop)
         margin = (CLOSE_UP - FACE_SIDE) // 2
         framed = np.pad(pixels, [(margin, margin), (margin, margin), (0, 0)], mode="edge")
-        again, _ = self._detector.detect(framed, (CLOSE_UP, CLOSE_UP))
-        if min(face.score, again[:, 4].max(initial=0)) < CLEAR_FACE:
+        if min(face.score, close_up(self._detector, framed)[:, 4].max(initial=0)) < CLEAR_FACE:
             return "This is not clearly a human face: it may be turned away, covered, or an animal's."
         if sharpness(pixels) < MIN_SHARPNESS:
             return "The face is too blurred."
@@ -127,5 +95,4 @@ def sharpness(face: Pixels) -> float:
 
 
 def _for_the_model(crop: Image.Image) -> Pixels:
-    """InsightFace takes BGR."""
-    return np.ascontiguousarray(np.asarray(crop.reduce(crop.width // FACE_SIDE))[..., ::-1])
+    return for_insightface(crop.reduce(crop.width // FACE_SIDE))
