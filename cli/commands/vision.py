@@ -8,12 +8,12 @@ import typer
 
 from cli.client import call
 from cli.output import AsJson, print_json, print_table, progress, say, warn
+from runtime.kb_files import PHOTOS
 from schemas.errors import BadRequest, ClawyardError
 
 app = typer.Typer(rich_markup_mode=None)
 
 SUBJECTS = "/v1/vision/subjects"
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
 # Past the server's limit, so that it refuses a film without the whole of it being read.
 READ_AT_MOST = 21 * 2**20
 
@@ -32,6 +32,7 @@ class Scope(StrEnum):
 
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Photos, or folders of them.")]
 KindOption = Annotated[Kind | None, typer.Option(help="For a new name the default is person.")]
 ScopeOption = Annotated[Scope | None, typer.Option(help="Guests get public names. The default is private.")]
 
@@ -39,15 +40,14 @@ ScopeOption = Annotated[Scope | None, typer.Option(help="Guests get public names
 @app.command()
 def enroll(
     name: Name,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Photos, or folders of them.")],
+    files: Files,
     kind: KindOption = None,
     scope: ScopeOption = None,
     face: Annotated[int | None, typer.Option(min=1, help="Which face or animal, from the left.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Enrol a person, a pet or a thing, or add references to one."""
-    photos = [photo for file in files for photo in (_photos_in(file) if file.is_dir() else [file])]
-    _enrol([(name, photo) for photo in photos], {"kind": kind, "scope": scope, "face": face}, as_json)
+    _enrol([(name, photo) for photo in _photos(files)], {"kind": kind, "scope": scope, "face": face}, as_json)
 
 
 @app.command("enroll-folder")
@@ -58,17 +58,15 @@ def enroll_folder(
     as_json: AsJson = False,
 ) -> None:
     """Enrol each folder inside FOLDER under that folder's name. It can be run again."""
-    named = sorted(folder.glob("[!.]*/"))
-    _enrol(
-        [(one.name, photo) for one in named for photo in _photos_in(one)],
-        {"kind": kind, "scope": scope},
-        as_json,
-    )
+    photos = [(one.name, photo) for one in sorted(folder.glob("[!.]*/")) for photo in _photos_in(one)]
+    if not photos:
+        raise BadRequest(f"No folder inside {folder} holds photos. Each name needs a folder of its own.")
+    _enrol(photos, {"kind": kind, "scope": scope}, as_json)
 
 
 @app.command()
 def check(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    files: Files,
     public: Annotated[bool, typer.Option("--public", help="Leave out private names.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -76,13 +74,13 @@ def check(
     query = {"scope": "public" if public else None}
     if as_json:
         try:
-            print_json(_check(files, query))
+            print_json(_check(_photos(files), query))
         except ClawyardError as error:
             print_json({"ok": False, "error": error.code, "message": error.message})
             raise
         return
     failed = False
-    for file in files:
+    for file in _photos(files):
         try:
             hits = _check([file], query)["hits"]
             shown = [
@@ -112,8 +110,15 @@ def list_subjects(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def rename(name: Name, new_name: str, scope: ScopeOption = None, as_json: AsJson = False) -> None:
+def rename(
+    name: Name,
+    new_name: Annotated[str | None, typer.Argument(metavar="NEW")] = None,
+    scope: ScopeOption = None,
+    as_json: AsJson = False,
+) -> None:
     """Give a subject another name, or with --scope another scope."""
+    if new_name is None and not scope:
+        raise BadRequest("Give the new name, or --scope.")
     subject = call("PATCH", _path_of(name), {"name": new_name, "scope": scope})
     print_json(subject) if as_json else say(f"{name} is now {subject['name']} ({subject['scope']}).")
 
@@ -148,10 +153,6 @@ def status(as_json: AsJson = False) -> None:
 
 
 def _enrol(photos: list[tuple[str, Path]], options: dict[str, Any], as_json: bool) -> None:
-    if not photos:
-        raise BadRequest(
-            "There are no photos there. For `enroll-folder`, each name needs a folder of its own."
-        )
     subjects, refused, warnings, added, licence = {}, [], [], 0, None
     for name, file in progress(photos, "Enrolling"):
         try:
@@ -189,8 +190,14 @@ def _check(files: list[Path], query: dict[str, Any]) -> Any:
     return call("POST", "/v1/vision/check", form, query=query, headers=headers)
 
 
+def _photos(files: list[Path]) -> list[Path]:
+    if not (photos := [one for file in files for one in (_photos_in(file) if file.is_dir() else [file])]):
+        raise BadRequest(f"There are no photos in {', '.join(map(str, files))}.", code="no_image")
+    return photos
+
+
 def _photos_in(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("[!.]*") if file.suffix.lower() in SUFFIXES)
+    return sorted(file for file in folder.rglob("[!.]*") if file.suffix.lower() in PHOTOS)
 
 
 def _read(file: Path) -> bytes:

@@ -63,7 +63,8 @@ def test_the_commands_enrol_check_list_rename_and_forget(stack, tmp_path):
         "owner",
         2,
     )
-    assert "Zoë" in stack.cli("vision", "check", second).stdout
+    assert "(public)" in stack.cli("vision", "rename", "Zoë / {x} 100%", "--scope", "public").stdout
+    assert stack.cli("vision", "check", "--public", tmp_path).stdout.count("Zoë") == 2
 
     assert "backups" in stack.cli("vision", "forget", "Zoë / {x} 100%").stdout
     assert "no match" in stack.cli("vision", "check", second).stdout
@@ -123,10 +124,17 @@ def test_a_picked_face_is_named_in_its_place_whichever_way_the_photo_lies(stack)
         assert names(stack, mirrored.rotate(degrees, expand=True)) == ["Leftmost", "Rightmost"]
 
 
-def test_a_close_up_and_50_megapixels_are_recognised(stack):
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_small_face_is_found_in_a_photo_that_lies_sideways(stack, degrees):
+    enrol(stack, "Ada", sample("astronaut"))
+    assert names(stack, scene((sample("astronaut"), 900, 300, 320)).rotate(degrees, expand=True)) == ["Ada"]
+
+
+def test_a_close_up_a_panorama_and_50_megapixels_are_recognised(stack):
     enrol(stack, "Ada", sample("astronaut"))
     assert names(stack, sample("astronaut").crop((170, 55, 280, 185)).resize((880, 1040))) == ["Ada"]
     assert names(stack, scene((sample("astronaut"), 900, 300, 500)).resize((8660, 5773), 0)) == ["Ada"]
+    assert names(stack, scene((sample("astronaut"), 900, 200, 400), size=(4000, 800))) == ["Ada"]
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5000, 1), (20, 2500), (41, 2500)])
