@@ -35,6 +35,12 @@ def _name(name: str) -> str:
     return name
 
 
+def _repository(repo: str) -> str:
+    if not (named := re.fullmatch(r"(?:https://github\.com/)?([\w-]+/[.-]*\w[\w.-]*)/?", repo)):
+        raise ValueError("name the repository as owner/name")
+    return named[1]
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -78,8 +84,8 @@ class Watcher(Message):
     """The variable that holds the service's key. By default GITHUB_TOKEN, HF_TOKEN or S2_API_KEY."""
     query: Phrases = []
     """What to search a service for. Any one of several may match."""
-    repo: str | None = Field(None, pattern=r"^[\w-]+/[\w.-]*\w[\w.-]*$")
-    """A GitHub repository, as `owner/name`."""
+    repo: Annotated[str, AfterValidator(_repository)] | None = None
+    """A GitHub repository, as `owner/name` or by its address."""
     collections: Phrases = []
     """ACL Anthology collections, such as `2025.acl`. A bare `acl` means this year's and last year's."""
     selector: Phrase | None = None

@@ -262,11 +262,26 @@ def test_the_command_line_finds_a_sites_feed_and_a_dry_run_stores_nothing(stack,
     assert job(stack, "site") is None
 
 
+@pytest.mark.parametrize(
+    "broken", ["", rss(post("cut"))[:-20], '{"items": [],}'], ids=["empty", "cut", "json"]
+)
+def test_a_broken_feed_is_refused_and_not_exchanged_for_another_of_its_site(stack, site, broken):
+    site.serve("/feed.xml", rss(post("everything else")))
+    refused = stack.post("/v1/watchers", {"url": site.serve("/topics/ships.xml", broken)})
+    assert refused.status == 502 and "cut off" in refused.error["message"]
+
+
 def test_a_site_cannot_announce_a_feed_on_another_private_server(stack, site):
     with Site() as inner:
         link = f'<link rel=alternate type="application/atom+xml" href="{inner.serve("/feed", rss())}">'
         refused = stack.post("/v1/watchers", {"url": site.serve("/", f"<html>{link}")})
         assert refused.error["code"] == "private_address" and inner.asked == []
+
+
+def test_a_repository_may_be_named_by_its_address():
+    assert (
+        Watcher(source="github_releases", repo="https://github.com/python/cpython/").repo == "python/cpython"
+    )
 
 
 def test_a_preset_is_added_and_removed_as_one_and_keeps_its_own_schedules(stack, site):
@@ -277,7 +292,8 @@ def test_a_preset_is_added_and_removed_as_one_and_keeps_its_own_schedules(stack,
 
 
 def test_opml_import_names_each_feed_and_says_what_it_skipped(stack, site, tmp_path):
-    feeds = f'<outline text="Café & Co" xmlUrl="{site.url}/a?x=1&y=2"/><outline text="Bad" xmlUrl="ftp://x"/>'
+    feeds = f'<outline text="Café & Co" xmlUrl="feed:{site.url}/a?x=1&y=2"/>'
+    feeds += '<outline text="Bad" xmlUrl="ftp://x"/>'
     opml = f'<opml><body><outline text="Food">{feeds}</outline></body></opml>'
     (tmp_path / "feeds.opml").write_text(opml, encoding="utf-16")
     imported = json.loads(stack.cli("watch", "import", tmp_path / "feeds.opml", "--json").stdout)
@@ -300,6 +316,7 @@ def test_bad_requests_are_refused_with_their_cause(stack, site):
         ({"url": site.serve("/gone", status(410))}, "HTTP 410"),
         ({"url": site.serve("/ok", rss()), "name": "daily-digest"}, "is taken"),
         ({"source": "arxiv"}, "needs `query`"),
+        ({"source": "github_issues", "repo": "owner/.."}, "owner/name"),
     ]:
         refused = stack.post("/v1/watchers", body)
         assert refused.status in (400, 409, 502) and words in refused.error["message"]

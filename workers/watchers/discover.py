@@ -24,6 +24,10 @@ async def find_feed(watcher: Watcher, fetcher: Fetcher) -> dict[str, object]:
     """The keys to change, so that the watcher has the feed of the site that it names."""
     visit = Visit(SOURCES["feed"], watcher, watcher.url[0], True, {}, fetcher)
     page = await visit.get(visit.base)
+    if not page.is_web_page:
+        # A feed that is broken today must not be exchanged for another of its site.
+        read_feed(page)
+        return {}
     if _is_feed(page):
         return {}
     announced, refusal = _announced(page), None
@@ -68,6 +72,8 @@ def feeds_in(opml: bytes) -> list[tuple[str, str, list[str]]]:
     for outline in root.iter("{*}outline"):
         keys = {key.lower(): one_line(value) for key, value in outline.items()}
         if url := keys.get("xmlurl"):
+            # Readers write `feed://host/path` and `feed:https://host/path`.
+            url = re.sub("^feed://", "http://", url).removeprefix("feed:")
             folders = [
                 one_line(one.get("text") or one.get("title")) for one in outline.iterancestors("{*}outline")
             ]

@@ -3,9 +3,11 @@
 import asyncio
 import hashlib
 import math
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import aiohttp
@@ -25,6 +27,7 @@ RETRY_PAUSES_S = (0.5, 2)
 # A longer Retry-After fails the run, and keeps later runs away until it has passed.
 LONGEST_WAIT_S = 60
 LONGEST_BAN_S = 24 * 3600
+_HTML = re.compile(r"<(!doctype html|html|head)\b", re.IGNORECASE)
 _REDIRECTS = {301, 302, 303, 307, 308}
 
 
@@ -47,11 +50,15 @@ class Reply:
     charset: str | None
     next_page: URL | None
 
-    @property
+    @cached_property
     def text(self) -> str:
         # UTF-8 goes first: servers often mislabel it, and other bytes seldom pass for it.
         labels = ["utf-8", *filter(None, [self.charset])]
         return UnicodeDammit(self.body, user_encodings=labels, is_html=True).unicode_markup or ""
+
+    @property
+    def is_web_page(self) -> bool:
+        return bool(_HTML.search(self.text, 0, 2000))
 
     def json(self) -> Any:
         try:
@@ -60,7 +67,7 @@ class Reply:
             raise self.unexpected("JSON") from None
 
     def unexpected(self, wanted: str) -> SourceError:
-        if b"<html" in (start := self.body[:2000].lower()) or b"<!doctype html" in start:
+        if self.is_web_page:
             return SourceError(
                 f"{self.url.host} sent a web page in place of {wanted}: a block page, or the wrong address.",
                 code="source_blocked",

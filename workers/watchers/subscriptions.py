@@ -78,7 +78,7 @@ class Subscriptions:
         shared = order.model_dump(include={"schedule", "topic"}, exclude_none=True)
         for title, url, folders in feeds:
             try:
-                watcher = Watcher(url=[re.sub("^feed:(//)?(?!http)", "http://", url)], tags=folders, **shared)
+                watcher = Watcher(url=[url], tags=folders, **shared)
             except ValidationError as error:
                 result.warnings.append(f"Skipped `{title}`: {explain(error)}.")
                 continue
