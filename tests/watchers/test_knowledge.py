@@ -7,9 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from schemas.kb import Note
 from tests.support.stack import Stack, eventually
 from tests.watchers.conftest import add, job, run
 from tests.watchers.site import post, rss, tagged
+from workers.watchers.reports import overview
 from workers.watchers.trends import find_trends
 
 WORDS = [
@@ -135,6 +137,15 @@ def test_the_trend_report_finds_planted_trends(stack, kb):
         number = re.search(rf"{heading}\n- {line} notes \[(\d+)\]", text)[1]
         note = re.search(rf"^\[{number}\] .*\(note (\S+)\)", text, re.MULTILINE)[1]
         assert line.partition(":")[0] in stack.get(f"/v1/kb/notes/{note}").json["text"]
+
+
+def test_a_digest_shows_no_local_path_and_lists_no_bare_photo():
+    def note(title, kind, text):
+        about = {"tags": [], "source": "files", "url": f"file:///home/me/{title}", "generated": False}
+        return Note(id="7", title=title, text=text, kind=kind, date=0, added_at=0, **about)
+
+    listed = overview([note("IMG_1", "photo", ""), note("Lease", "text", "Three months.")], 2)
+    assert listed == "New notes: 2 (files 2)\n\n[1] Lease (note 7)"
 
 
 def test_a_busier_week_or_one_wordy_note_is_no_trend_and_chinese_terms_are_found():

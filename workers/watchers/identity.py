@@ -20,7 +20,7 @@ _DOI = re.compile(r"(?:^|doi\.org/)(10\.\d{4,9}/[^\s?#]+)", re.IGNORECASE)
 def normalized(item: Item) -> Item:
     """Bounds what a source sent, and fills in the identifiers that its link gives away."""
     item.text = item.text.replace("\0", "")[:MAX_TEXT_CHARS]
-    item.url = _web_link(item.url)
+    item.url = web_link(item.url)
     item.title = shorten(one_line(item.title or item.text[:200] or item.url), 300) or "Untitled"
     item.authors = [shorten(name, 200) for name in map(one_line, item.authors[:50]) if name]
     item.detail = shorten(one_line(item.detail), 200)
@@ -34,7 +34,7 @@ def normalized(item: Item) -> Item:
     return item
 
 
-def _web_link(url: str | None) -> str | None:
+def web_link(url: str | None) -> str | None:
     if not url or len(url) > 2000 or not re.match(r"https?://[^/\s]", url := url.strip(), re.IGNORECASE):
         return None
     # What would end the link early in a chat.

@@ -19,6 +19,7 @@ from schemas.watchers import Report, ReportOrder
 from workers.outbox import Outbox
 from workers.watchers.digest import numbered
 from workers.watchers.filing import file_later
+from workers.watchers.identity import web_link
 from workers.watchers.markup import one_line, shorten
 from workers.watchers.trends import find_trends
 from workers.watchers.writer import Writer, citations
@@ -70,7 +71,7 @@ class Reporter:
         return found.notes, found.total
 
     async def _daily(self) -> str:
-        return _overview(*await self._notes(since=datetime.now(UTC) - DAY, by="added_at"))
+        return overview(*await self._notes(since=datetime.now(UTC) - DAY, by="added_at"))
 
     async def _review(self, purpose: str, task: str, period: timedelta) -> str:
         notes, total = await self._notes(since=datetime.now(UTC) - period, by="added_at")
@@ -80,7 +81,7 @@ class Reporter:
         if review := await writer.analysis(task, [(note.title, note.text) for note in chosen]):
             return f"{review}\n\n{_references({n: chosen[n - 1] for n in sorted(citations(review))})}"
         annotate(degraded=True)
-        return f"(No review; the model gave none. {writer.trouble})\n\n{_overview(notes, total)}"
+        return f"(No review; the model gave none. {writer.trouble})\n\n{overview(notes, total)}"
 
     async def _trends(self) -> str:
         now = datetime.now(UTC)
@@ -111,24 +112,25 @@ class Reporter:
         return "\n\n".join(blocks)
 
 
-def _overview(notes: list[Note], total: int) -> str:
+def overview(notes: list[Note], total: int) -> str:
     if not notes:
         return ""
     counts = ", ".join(f"{name} {count}" for name, count in Counter(n.source for n in notes).most_common(8))
     listed = dict(enumerate(_from_each_source(notes)[:LISTED], 1))
-    return f"New notes: {total} ({counts})\n\n{_references(listed)}"
+    return f"New notes: {total} ({counts})\n\n{_references(listed)}".strip()
 
 
 def _from_each_source(notes: list[Note]) -> list[Note]:
     """Takes turns between the sources, so that a busy one does not crowd out the user's own notes."""
     by_source = defaultdict(list)
     for note in notes:
-        by_source[note.source].append(note)
+        if note.kind == "text" or note.text:  # A photo has only its file's name to show.
+            by_source[note.source].append(note)
     return [note for turn in zip_longest(*by_source.values()) for note in turn if note]
 
 
 def _references(notes: dict[int, Note]) -> str:
     return numbered(
-        (number, shorten(one_line(note.title or note.text), 150), note.url or f"(note {note.id})")
+        (number, shorten(one_line(note.title or note.text), 150), web_link(note.url) or f"(note {note.id})")
         for number, note in notes.items()
     )
