@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from workers.phrases import UNSPACED
+from workers.phrases import ENGLISH_FILLERS, UNSPACED
 
 MIN_NOTES = 3
 RISE, FADE = 1.5, 0.5
@@ -17,13 +17,13 @@ PER_LIST = 8
 
 _LINK = re.compile(r"https?://\S+")
 _TOKEN = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+(?:[-.][^\W_{UNSPACED}]+)*\+*)|[^\s]")
-_FILLER = frozenset(
-    """a about after all also an and any are as at be because been before between both but by can could did do
-    does each for from had has have he her here his how however i if in into is it its just like many may more
-    most much my new no not now of on one only or other our out over said says she should so some such than
-    that the their them then there these they this those through to two under up us use used using very was we
-    were what when where which while who why will with without would you your comments points""".split()  # noqa: SIM905
-)
+# A search may turn on these words, but they name no topic.
+_COMMON = """
+after all also because before between both comments each here however just like many may more most much
+new now one only other out over points said says through two under up us use used using very while
+without
+"""
+_FILLERS = ENGLISH_FILLERS | set(_COMMON.split())
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def terms(text: str) -> set[str]:
     """Words and pairs of words, and runs of two to four characters in scripts without spaces."""
     tokens = _TOKEN.findall(_LINK.sub(".", text).casefold())
     words = [
-        word if len(word) > 1 and word not in _FILLER and not word[0].isdigit() else "" for _, word in tokens
+        word if len(word) > 1 and word not in _FILLERS and not word[0].isdigit() else "" for _, word in tokens
     ]
     pairs = {f"{first} {second}" for first, second in itertools.pairwise(words) if first and second}
     return {*filter(None, words), *pairs, *(piece for run, _ in tokens for piece in _pieces(run))}
