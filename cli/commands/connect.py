@@ -53,6 +53,7 @@ def openclaw(
     changes = {
         "openclaw.json": list(map(_shown, plan.changes)),
         "config.yaml": list(map(_shown, plan.own.changes)),
+        "secrets.env": [f'{name} = "***"' for name in plan.secrets],
     }
     if as_json:
         print_json({"provider": provider, "changes": changes, "notes": plan.notes, "backup": backup})
@@ -63,7 +64,7 @@ def openclaw(
             say("\n  ".join([f"{'Would change' if dry_run else 'Changed'} in {file}:", *lines]))
     if backup:
         say(f"The previous openclaw.json is at {backup}. Now run `openclaw gateway restart`.")
-    if plan.own.changes and not dry_run:
+    if (plan.own.changes or plan.secrets) and not dry_run:
         say("Restart Clawyard too, so that it reads its new settings.")
     if not any(changes.values()):
         say("OpenClaw is already connected.")

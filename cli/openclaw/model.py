@@ -3,6 +3,8 @@
 from typing import Any
 
 from cli import client
+from cli.config_file import read_secrets
+from cli.openclaw.files import Receipt
 from cli.openclaw.plan import Plan
 from schemas.errors import ClawyardError
 
@@ -56,8 +58,16 @@ def add_model(plan: Plan, catalog: dict[str, Any]) -> None:
 
 def add_gateway(plan: Plan) -> None:
     """Lets Clawyard reach the gateway, which is how it sends to chat channels."""
-    token = plan.get("gateway.auth.token")
-    if plan.settings.openclaw.gateway_url or not isinstance(token, str) or token.startswith("${"):
+    settings, token = plan.settings.openclaw, plan.get("gateway.auth.token")
+    ours = [change.get("value") for change in Receipt.read(plan.settings).own_changes]
+    if settings.gateway_url and settings.gateway_url not in ours:
+        return
+    if not isinstance(token, str) or token.startswith("${"):
+        plan.note(
+            "openclaw.json does not hold the gateway's token itself. For Clawyard to send to your chats, set "
+            f"openclaw.gateway_url in config.yaml, and {settings.gateway_token_env} in secrets.env."
+        )
         return
     plan.own.set("openclaw.gateway_url", f"ws://127.0.0.1:{plan.get('gateway.port', DEFAULT_GATEWAY_PORT)}")
-    plan.secrets[plan.settings.openclaw.gateway_token_env] = token
+    if read_secrets(plan.settings.home).get(settings.gateway_token_env) != token:
+        plan.secrets[settings.gateway_token_env] = token

@@ -72,7 +72,13 @@ def _propose_trust(plan: Plan) -> None:
         if str(one).strip() and "*" not in str(one) and not str(one).startswith(("@", "accessGroup:"))
     )
     proposed = [one for one in allowed if one not in plan.settings.vision.trusted_senders]
-    if plan.trust:
+    if not allowed and not plan.settings.vision.trusted_senders and any(_accounts(plan)):
+        plan.note(
+            "No allow list in openclaw.json names a sender by id, and pairing adds none there. "
+            "So every chat is a guest's until you list yourself, such as telegram:42, "
+            "under vision.trusted_senders in config.yaml."
+        )
+    elif plan.trust:
         for sender in proposed:
             plan.own.append("vision.trusted_senders", sender)
     elif proposed:

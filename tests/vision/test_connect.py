@@ -2,6 +2,9 @@ import copy
 
 import pytest
 
+from cli.commands.connect import apply_plan
+from cli.config_file import read_for_editing, read_secrets
+from cli.openclaw.model import add_gateway
 from cli.openclaw.plan import Edits, Plan, take_back
 from cli.openclaw.plugin import add_plugin
 from runtime.settings import Settings
@@ -67,3 +70,21 @@ def test_direct_chats_are_separated_where_several_people_can_write(connect, tele
     plan = connect({"channels": {"telegram": telegram}, "session": session})
     assert plan.get("session.dmScope") == scope
     assert any("share one history" in note for note in plan.notes) == (scope != "per-channel-peer")
+
+
+def test_trust_says_so_when_it_finds_nobody_to_trust(connect):
+    plan = connect({"channels": {"telegram": {"dmPolicy": "pairing"}}}, trust=True)
+    assert "every chat is a guest's" in plan.notes[-1]
+
+
+def test_connecting_again_follows_the_gateways_new_port_and_token(connect, tmp_path):
+    def connect_to(port, token):
+        config, own = {"gateway": {"port": port, "auth": {"token": token}}}, read_for_editing(tmp_path)
+        add_gateway(plan := Plan(config, settings=Settings(**own), url="", token="", own=Edits(own)))
+        apply_plan(plan)
+        return read_for_editing(tmp_path)["openclaw"]["gateway_url"], *read_secrets(tmp_path).values()
+
+    assert connect_to(1000, "old") == ("ws://127.0.0.1:1000", "old")
+    assert connect_to(2000, "new") == ("ws://127.0.0.1:2000", "new")
+    (tmp_path / "config.yaml").write_text("openclaw: {gateway_url: 'ws://elsewhere:1'}")
+    assert connect_to(3000, "unused") == ("ws://elsewhere:1", "new")
