@@ -127,14 +127,14 @@ def test_a_picked_face_is_named_in_its_place_whichever_way_the_photo_lies(stack)
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_a_small_face_is_found_in_a_photo_that_lies_sideways(stack, degrees):
     enrol(stack, "Ada", sample("astronaut"))
-    assert names(stack, scene((sample("astronaut"), 900, 300, 320)).rotate(degrees, expand=True)) == ["Ada"]
+    assert names(stack, scene((sample("astronaut"), 900, 300, 260)).rotate(degrees, expand=True)) == ["Ada"]
 
 
 def test_a_close_up_a_panorama_and_50_megapixels_are_recognised(stack):
     enrol(stack, "Ada", sample("astronaut"))
     assert names(stack, sample("astronaut").crop((170, 55, 280, 185)).resize((880, 1040))) == ["Ada"]
     assert names(stack, scene((sample("astronaut"), 900, 300, 500)).resize((8660, 5773), 0)) == ["Ada"]
-    assert names(stack, scene((sample("astronaut"), 900, 200, 400), size=(4000, 800))) == ["Ada"]
+    assert names(stack, scene((sample("astronaut"), 900, 200, 320), size=(4000, 800))) == ["Ada"]
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5000, 1), (20, 2500), (41, 2500)])
