@@ -8,12 +8,14 @@ latency   search time beside a bare encode and Chroma query (after `fill`)
 filters   CPU time of a search with each kind of filter (after `fill`)
 """
 
+import io
 import random
 import re
 import shutil
 import statistics
 import sys
 import time
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -142,15 +144,32 @@ def indexing(folder, _):
         stack.post("/v1/kb/notes", background)
         busy = spaced_searches(stack, claims()[50:100])
         assert stack.get("/v1/kb/stats").json["pending"], "the import ended before the searches"
-        status = Path(f"/proc/{stack.child('kb').pid}/status").read_text() if psutil.LINUX else ""
+        peaks = [peak_gb(stack)]
+        for row in rows("xquad-zh", "queries")[:10]:
+            stack.post("/v1/kb/search", {"query": row["text"]})
+        peaks.append(peak_gb(stack))
+        (voice := folder / "voice.wav").write_bytes(hum())
+        stack.cli("kb", "transcribe", voice)
+        peaks.append(peak_gb(stack))
     print_table(["Chunks per second", "Plain fp32", "Ratio"], [[ours, plain, ours / plain]])
     labels = ["No reranking", "Default"]
     print_table(
         ["Search, ms", "Idle", "During an import", "Ratio"],
         [[*row, row[2] / row[1]] for row in zip(labels, idle, busy, strict=True)],
     )
-    if peak := re.search(r"VmHWM:\s+(\d+)", status):
-        print(f"Peak memory of the worker: {int(peak[1]) * 1024 / 1e9:.2f} GB")
+    print_table(["Peak GB, English text", "And other languages", "And Whisper"], [peaks])
+
+
+def peak_gb(stack):
+    status = Path(f"/proc/{stack.child('kb').pid}/status").read_text() if psutil.LINUX else "VmHWM: 0"
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e9
+
+
+def hum():
+    with wave.open(content := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 16_000, 0, "NONE", ""))
+        sound.writeframes((8000 * np.sin(np.arange(160_000) / 9)).astype(np.int16).tobytes())
+    return content.getvalue()
 
 
 def spaced_searches(stack, texts):
@@ -215,13 +234,15 @@ def latency(folder, _):
     import chromadb
 
     model, texts, table = plain_model(), claims()[100:], []
+    chinese = [row["text"] for row in rows("xquad-zh", "queries")[::60]]
     for size in SIZES:
         with reopened(folder / str(size)) as stack:
-            for text in texts[:3]:
+            for text in [*texts[:3], chinese[0]]:
                 search(stack, text)
             ways = [
                 ({"rerank": False}, texts[3:63]),
                 ({}, texts[63:88]),
+                ({}, chinese[1:]),
                 ({"rerank": False, "source": "source-1"}, texts[88:108]),
             ]
             ours = [
@@ -234,12 +255,8 @@ def latency(folder, _):
             chunks.query(model.encode([text]), n_results=10)
 
         bare = statistics.median([timed(bare_search, text) for text in texts[:63]][3:])
-        table.append(
-            [f"{chunks.count():,}", bare, ours[0], ours[0] / bare, ours[1], ours[1] / bare, ours[2], memory]
-        )
-    print_table(
-        ["Chunks", "Bare, ms", "No reranking", "Ratio", "Default", "Ratio", "One source", "Memory, GB"], table
-    )
+        table.append([f"{chunks.count():,}", bare, *[f"{ms:.0f} ({ms / bare:.1f}x)" for ms in ours], memory])
+    print_table(["Chunks", "Bare, ms", "No reranking", "Default", "In Chinese", "One source", "GB"], table)
 
 
 def cpu_ms(stack):

@@ -1,7 +1,9 @@
 """The entry point. Only the command that is run is imported, so that each starts quickly."""
 
 import sys
+from http.client import IncompleteRead
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -55,7 +57,11 @@ def _build(chosen: str) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A note can be in a script that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _build(sys.argv[1] if sys.argv[1:] else "")(prog_name="clawyard")
     except ClawyardError as error:
         sys.exit(f"clawyard: {error.message}")
+    except (IncompleteRead, ConnectionResetError):
+        sys.exit("clawyard: The connection closed before the answer was complete.")

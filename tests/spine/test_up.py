@@ -175,3 +175,13 @@ def test_trial_model_answers_people_but_never_openclaw(tmp_path):
         answer = chat(stack, messages=question, temperature=0, max_tokens=16)
         assert "Paris" in text_in(events_of(answer)) and "INFO:" not in stack.log
         assert chat(stack, role="openclaw").error["code"] == "no_provider"
+
+
+def test_client_survives_a_narrow_terminal_and_names_a_cut_connection(stack, provider):
+    provider.script("熊猫 ok", [chunk(content="Half"), 60])
+    assert stack.cli("chat", "Hi", env={"PYTHONIOENCODING": "ascii"}).stdout == "\\u718a\\u732b ok\n"
+    waiting = stack.spawn("chat", "Hi")
+    eventually(lambda: "Half" in stack.log)
+    stack.kill("ingress")
+    assert waiting.wait(30) == 1
+    assert "closed before the answer was complete" in stack.log and "Traceback" not in stack.log
