@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,8 @@ import typer
 from cli import client
 from cli.output import AsJson, print_json, print_table, say
 from schemas.errors import BadRequest
+
+_CHANGES_HEADER = "row,column,operation,before,after".encode("utf-8-sig")
 
 
 def _option(text: str, metavar: str = "TEXT") -> Any:
@@ -81,9 +84,16 @@ def _targets(file: Path, out: Path | None, force: bool) -> tuple[Path, Path]:
     for target in (cleaned, changes):
         if target.exists() and target.samefile(file):
             raise BadRequest(f"{target} is the input, which is never changed. Choose another --out.")
-        if target.exists() and not force and not out:
+        # --out names the copy alone. Beside it, only the list of an earlier run is replaced unasked.
+        if target.exists() and not (force or (out and (target == cleaned or _lists_changes(target)))):
             raise BadRequest(f"{target} exists. Use --force to replace it, or choose another --out.")
     return cleaned, changes
+
+
+def _lists_changes(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_CHANGES_HEADER)) == _CHANGES_HEADER
+    return False
 
 
 def _clean(file: Path, cleaned: Path, changes: Path, query: dict[str, Any]) -> dict[str, Any]:
@@ -122,7 +132,8 @@ def _print_profile(profile: dict[str, Any]) -> None:
     if profile["issues"]:
         say()
         issues = [
-            (issue | {"examples": " | ".join(issue["examples"])}).values() for issue in profile["issues"]
+            (issue | {"examples": ", ".join(map(repr, issue["examples"]))}).values()
+            for issue in profile["issues"]
         ]
         print_table(["Issue", "Severity", "Column", "Count", "Examples", "Fix"], map(list, issues))
     _print_notes(profile)

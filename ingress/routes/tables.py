@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import io
+import re
 import zipfile
 from typing import Any, Literal
 from urllib.parse import quote
@@ -93,5 +94,8 @@ def _archive(cleaned: Cleaned) -> bytes:
 
 
 def _download(name: str, content: bytes) -> web.Response:
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    # curl reads only the plain form of the name.
+    plain = re.sub(r"[^A-Za-z0-9 ().-]", "_", name)
+    names = f"filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
+    headers = {"Content-Disposition": f"attachment; {names}"}
     return web.Response(body=content, headers=headers, content_type="application/octet-stream")

@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.provider import calls
 from tests.support.stack import Stack, eventually
-from tests.tables.support import opened, saved, values, workbook
+from tests.tables.support import cleaned, opened, saved, values, workbook
 
 DIRTY = b"name,joined\n Ann ,25/03/2024\nBob,03/04/2024\nBob,03/04/2024\n"
 CLEAN = b"name,joined\nAnn,2024-03-25\nBob,2024-04-03\n"
@@ -72,6 +72,7 @@ async def test_http_takes_a_form(stack):
         session.post(f"{stack.url}/v1/tables/clean", data=form) as reply,
     ):
         assert reply.content_disposition.filename == "成员_cleaned.xlsx"
+        assert reply.content_disposition.parameters["filename"] == "___cleaned.xlsx"
         assert values(opened(await reply.read()).active) == [["name"], ["Ann"]]
 
 
@@ -110,6 +111,16 @@ def test_the_command_never_writes_over_its_input(stack, members):
     (link := members.with_stem("link")).symlink_to(members)
     assert "is the input" in stack.cli("clean", members, "--out", link, "--force", check=False).stderr
     assert members.read_bytes() == DIRTY
+
+
+def test_out_replaces_an_earlier_list_of_changes_but_not_a_file_of_the_users(stack, members):
+    out, beside = members.with_stem("price"), members.with_stem("price_changes")
+    beside.write_text("item,old,new\n")
+    assert "--force" in stack.cli("clean", members, "--out", out, check=False).stderr
+    assert beside.read_text() == "item,old,new\n"
+    beside.write_bytes(cleaned(CLEAN, changes_as="csv").changes)
+    stack.cli("clean", members, "--out", out)
+    assert (out.read_bytes(), "dedup" in beside.read_text()) == (CLEAN, True)
 
 
 def test_the_tool_leaves_its_files_where_openclaw_can_send_them(stack, provider, inbound):
