@@ -8,6 +8,7 @@ from schemas.base import JobKind, Message, Tool
 
 Operation = Literal["trim", "dedup", "dedup_near", "fix_dates", "fix_case", "fill_missing", "remove_test"]
 Format = Literal["csv", "tsv", "json", "jsonl", "xlsx"]
+ColumnType = Literal["empty", "number", "code", "date", "boolean", "formula", "text"]
 Severity = Literal["high", "medium", "low"]
 
 DEFAULT_OPERATIONS: list[Operation] = ["trim", "dedup", "fix_dates"]
@@ -78,7 +79,7 @@ class Layout(Message):
 
 class ColumnProfile(Message):
     name: str
-    type: Literal["empty", "number", "code", "date", "boolean", "formula", "text"]
+    type: ColumnType
     missing: int
     distinct: int
     example: str | None

@@ -1,10 +1,14 @@
 import csv
 import io
+import json
+from typing import get_args
 
 import pytest
 
 from schemas.errors import BadRequest
+from schemas.tables import Operation
 from tests.tables.support import changes, cleaned, cleaned_text, notes, profiled
+from workers.tables import cores
 
 
 def table(values):
@@ -50,6 +54,7 @@ def test_the_user_can_settle_order_and_century_but_not_against_the_column():
 def test_dates_in_words_and_with_times_are_read():
     dates = ["4 Mar 2026", "March 4th, 2026", "04-MAR-2026", "4. März 2026", "2026年3月4日", "2026/3/4"]
     assert after(dates) == ["2026-03-04"] * 6
+    assert after(["4 févr. 2026", "4-dic-2026"]) == ["2026-02-04", "2026-12-04"]
     timed = ["25/03/2026 9:05 PM", "2026-03-04T10:00:00.120+02:00", "soon"]
     assert after(timed) == ["2026-03-25 9:05 PM", *timed[1:]]
 
@@ -59,9 +64,28 @@ def test_what_only_resembles_a_date_is_left():
     assert after(codes) == codes
 
 
+@pytest.mark.parametrize("name", ["Version", "invoice_no", "Order No.", "buildNumber", "Belegnummer"])
+def test_versions_and_invoice_numbers_are_no_dates_unless_their_column_is_named(name):
+    dirty = f"{name};Release date\n2024.1.5;2024.1.5\n2023-12-3;2023-12-3\n"
+    result = cleaned(dirty)
+    assert result.content.decode().splitlines()[1:] == ["2024.1.5;2024-01-05", "2023-12-3;2023-12-03"]
+    assert "set fix_date_cols" in notes(result)
+    assert "2024-01-05;2024.1.5" in cleaned_text(dirty, fix_date_cols=name)
+
+
+@pytest.mark.parametrize("opening", ["\n{}\n", "{},\nitem,amount\n", "\n{}\nitem,amount\n"])
+def test_rows_of_different_sections_are_no_duplicates(opening):
+    months = "".join(opening.format(month) + "Rent,500\nFood,80\n" for month in ["February", "March"])
+    budget = "item,amount\nRent,500\nFood,80\n" + months
+    result = cleaned(budget + "Food,80\n")
+    assert (result.content.decode(), result.report.rows_after, result.report.broken_lines) == (budget, 6, [])
+    assert "only within a section" in notes(result)
+
+
 def test_guessing_operations_run_only_when_named():
     dirty = "id,name,city\n1,Ann,Oslo\n2,ann,OSLO\n3,test user,n/a\n"
     assert cleaned_text(dirty) == dirty
+    assert "fix_case, which did not run" in notes(cleaned(dirty, fix_case_cols="city"))
 
 
 def test_remove_test_spares_real_names():
@@ -97,6 +121,16 @@ def test_near_duplicates_ignore_an_id_but_not_a_name():
     people = "name,city\nAnn,Oslo\nBob,Oslo\n"
     assert cleaned_text(people, ops="dedup_near") == people
     assert cleaned_text(people, ops="dedup_near", ignore_cols="Name") == "name,city\nAnn,Oslo\n"
+
+
+def test_a_table_that_is_shared_among_cores_gives_the_same_result(monkeypatch):
+    dirty = table([" Oslo", '"a; ""b"" "', "25/03/2026", "test", "", "oslo", '"x\ny"'] * 3)
+    records = json.dumps([{"id": n % 7, "text": line} for n, line in enumerate(dirty.splitlines())])
+    everything = list(get_args(Operation))
+    whole = [cleaned(text, ops=everything) for text in (dirty, records)]
+    monkeypatch.setattr(cores, "MIN_SHARE", 1)
+    monkeypatch.setattr(cores, "CORES", 3)
+    assert [cleaned(text, ops=everything) for text in (dirty, records)] == whole
 
 
 def test_fix_case_takes_the_common_spelling_or_the_named_case():

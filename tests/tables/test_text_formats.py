@@ -19,6 +19,8 @@ WAYS_TO_SAVE = {
     "padded title": lambda text: "Members,,\nExported:,01/02/2024,\n,,\n" + text,
     "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "trailing separators": lambda text: text.replace("\n", ",\n"),
+    "units": lambda text: text.replace("joined\n", "joined\nkg,-,[day]\n"),
+    "code fence": lambda text: f"```csv\n{text}```\n",
     "totals": lambda text: text + "Total,2,\n",
     "decimal commas": lambda text: text.replace(",", ";").replace("007", "0,70").replace("8;", "1.234,5;"),
 }
@@ -73,6 +75,11 @@ def test_spaces_before_quotes_do_not_split_the_field():
     assert cleaned_text('id, name\n1, "Li, Wei"\n') == 'id,name\n1,"Li, Wei"\n'
 
 
+def test_one_column_of_names_keeps_the_spaces_after_its_commas():
+    result = cleaned("name\r\nLee, Ann \r\nLi, Wei\r\nLi, Wei\r\n")
+    assert (result.content, "set delimiter" in notes(result)) == (b"name\r\nLee, Ann\r\nLi, Wei\r\n", True)
+
+
 def test_empty_rows_and_repeated_headers_are_removed_and_reported():
     result = cleaned("a,b\nx,1\n\n , \na,b\ny,2\n,\n")
     assert result.content == b"a,b\nx,1\ny,2\n"
@@ -99,7 +106,7 @@ def test_lines_of_the_wrong_width_are_kept_and_reported_by_number():
 def test_wide_broken_lines_are_not_taken_for_the_header():
     result = cleaned("Report\na,b\n" + "".join(f"x{n}, y\n" for n in range(9)) + "p,q,r,s\n" * 2)
     assert (result.report.layout.header_row, result.report.broken_lines) == (2, [12, 13])
-    assert "titles or totals, and left: rows 1." in notes(result)
+    assert "titles, units or totals, and left: rows 1." in notes(result)
 
 
 @pytest.mark.parametrize("rest", ["3,Cy\n", '3,"Cy"\n4,Di\n', '3,"Cy"\n4,"Di"\n'])
@@ -125,6 +132,34 @@ def test_the_right_json_value_is_rewritten_among_look_alikes():
     assert cleaned_text(dirty) == dirty.replace('" x"}, {', '"x"}, {').replace('" y"', '"y"')
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "[{},{},{}]",
+        "[{},{}, {}]",
+        "[\n  {},\n  {},\n  {}\n]\n",
+        "[{}, 5, {}, [{{}},{{}}], {}]",
+        '{{"total": [3], "rows": [{}, {}, {}], "next": null}}',
+        "{}\r\n\ufeff{}\r\n{}",
+        "```json\n[{},{},{}]\n```",
+        "```\n{}\n{}\n{}\n```\n",
+    ],
+)
+@pytest.mark.parametrize("rest", ['"},{"', '[{"x": 1},{"y": [[[NaN]]]}]'])
+def test_json_records_are_found_in_any_layout(layout, rest):
+    dirty, clean = ([f'{{"a": "{n}{space}", "b": {rest}}}' for n in "xyz"] for space in (" ", ""))
+    assert cleaned_text(layout.format(*dirty)) == layout.format(*clean)
+
+
+def test_json_of_any_depth_is_read_up_to_the_limit():
+    def record(depth):
+        return '{"a": " x", "b": ' + "[" * (depth - 1) + "]" * (depth - 1) + "}\n"
+
+    assert cleaned_text(record(50), "t.jsonl") == record(50).replace(" x", "x")
+    with pytest.raises(BadRequest, match="The limit is 50 levels"):
+        cleaned(record(60), "t.jsonl")
+
+
 def test_a_broken_json_line_is_kept_and_reported_by_number():
     result = cleaned('{"a": " x"}\n{"a": oops}\n\n[1]\n{"a": "x"}\n{"a": "y"}', "t.jsonl")
     assert result.content == b'{"a": "x"}\n{"a": oops}\n\n[1]\n{"a": "y"}'
@@ -137,6 +172,9 @@ def test_a_broken_json_line_is_kept_and_reported_by_number():
         (b"", "t.csv", "empty"),
         (b",,\n,,\n", "t.csv", "no values"),
         (b'[{"a": 1},\n{"a": }]', "t.json", "line 2"),
+        (b'[{"a": 1},{"a": 2},]', "t.json", "column 20"),
+        (b'```\n[{"a": 1},{"a": 2}] x\n```', "t.json", "line 2"),
+        (b"{}\n{}", "t.jsonl", "no values"),
         (b"[[1, 2], [3, 4]]", "t.json", "list of objects"),
         (b"[" * 100_000, "t.json", "nested too deeply"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "t.xls", "old .xls"),

@@ -4,6 +4,7 @@ from datetime import datetime
 import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
+from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font
 from openpyxl.workbook.defined_name import DefinedName
@@ -102,12 +103,37 @@ def test_a_row_that_a_formula_may_need_is_kept(formula):
     assert "were kept: 3" in notes(result)
 
 
+@pytest.mark.parametrize("meaning", ['INDIRECT("B4")', "OFFSET('My data'!$B$1,3,0)"])
+def test_no_row_is_removed_where_a_name_finds_cells_by_position(meaning):
+    book = orders()
+    book.defined_names["ink"] = DefinedName("ink", attr_text=meaning)
+    assert cleaned(saved(book)).report.rows_after == 4
+
+
 def test_rows_that_only_look_equal_are_kept():
     book = workbook([["a", "b", "c"], *[["x", 5, "link"]] * 4, ["y", 1, "=C5+B6"], ["y", 1, "=C6+B7"]])
     sheet = book.active
     sheet["B2"].number_format, sheet["B3"].number_format = '"$"0', '"€"0'
     sheet["C4"].hyperlink, sheet["C5"].hyperlink = "http://example.org/1", "http://example.org/2"
     assert cleaned(saved(book)).report.rows_after == 6
+
+
+def test_rows_with_different_pictures_in_a_cell_are_kept():
+    contents = parts(saved(workbook([["item", "photo"], *[["Pen", "#VALUE!"]] * 3])))
+    sheet = contents[SHEET]
+    for row, picture in [(2, 1), (3, 2), (4, 2)]:
+        sheet = sheet.replace(b'<c r="B%d"' % row, b'<c r="B%d" vm="%d"' % (row, picture))
+    assert cleaned(packed(contents | {SHEET: sheet})).report.rows_after == 2
+
+
+@pytest.mark.parametrize(
+    "anchor", ["A5", TwoCellAnchor(_from=AnchorMarker(row=4), to=AnchorMarker(5, row=18))]
+)
+def test_the_empty_rows_under_a_chart_stay(anchor):
+    book, chart = workbook([["item", "count"], ["Pen", 2], ["Ink", 3], *[[]] * 20, ["Pad", 4]]), BarChart()
+    chart.add_data(Reference(book.active, min_col=2, min_row=2, max_row=3))
+    book.active.add_chart(chart, anchor)
+    assert values(opened(cleaned(saved(book)).content).active)[3:] == [[None, None]] * 15 + [["Pad", 4]]
 
 
 def test_a_workbook_as_excel_stores_it_keeps_true_results_and_loses_stale_ones():

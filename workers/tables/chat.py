@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from runtime.settings import Settings
@@ -56,8 +57,10 @@ def data_clean(call: DataClean, settings: Settings) -> Profile | Delivery | Oper
 def _deliver(cleaned: Cleaned, outbound: Path, keep_days: float) -> Delivery:
     outbound.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in outbound.glob(f"{_PREFIX}*"):
-        if time.time() - old.lstat().st_mtime > keep_days * 86400:
-            shutil.rmtree(old, ignore_errors=True)
+        # Another worker may be deleting the same folder.
+        with suppress(OSError):
+            if time.time() - old.lstat().st_mtime > keep_days * 86400:
+                shutil.rmtree(old)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=outbound))
     file, changes = folder / cleaned.name, folder / cleaned.changes_name
     file.write_bytes(cleaned.content)

@@ -7,24 +7,20 @@ import polars as pl
 from workers.tables.wording import clip
 
 _MONTH_NAMES = [
-    "january januar janvier enero",
-    "february februar février febrero",
-    "march märz mars marzo",
-    "april avril abril",
+    "january jan januar janvier janv enero ene",
+    "february feb februar février févr febrero",
+    "march mar märz mär mrz mars marzo",
+    "april apr avril avr abril abr",
     "may mai mayo",
-    "june juni juin junio",
-    "july juli juillet julio",
-    "august août agosto",
-    "september sept septembre septiembre",
-    "october oktober octobre octubre",
-    "november novembre noviembre",
-    "december dezember décembre diciembre",
+    "june jun juni juin junio",
+    "july jul juli juillet juil julio",
+    "august aug août aoû agosto ago",
+    "september sep sept septembre septiembre",
+    "october oct oktober okt octobre octubre",
+    "november nov novembre noviembre",
+    "december dec dezember dez décembre déc diciembre dic",
 ]
-_MONTHS = {
-    name: str(number)
-    for number, names in enumerate(map(str.split, _MONTH_NAMES), 1)
-    for name in [*names, names[0][:3], names[1][:3]]
-}
+_MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _NAME = rf"(?P<name>(?i:{'|'.join(_MONTHS)}))\.?"
 _YEAR = r"(?:1[89]|2[01])[0-9]{2}"
 _ANY_YEAR = rf"(?P<year>{_YEAR}|[0-9]{{2}})"

@@ -9,6 +9,9 @@ from schemas.errors import BadRequest, TooLarge
 from schemas.tables import Layout
 
 MAX_COLUMNS = 2000
+NO_VALUES = "The file holds no table: it has no values."
+_PLAIN_SPACES = " \t\r\n\u3000"
+SPACES = _PLAIN_SPACES + "\xa0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\ufeff"
 # Excel runs a CSV field that starts like this. A signed number or a phone number is harmless.
 FORMULA_LIKE = r"^(?:[=@]|[+\-].*[\p{L}|])"
 
@@ -18,11 +21,7 @@ class Edits:
     removed: pl.Series
     """Marks the rows that go."""
     columns: dict[int, tuple[pl.Series, pl.Series]]
-    """For each column with a change, all its texts and the marks of the changed ones."""
-
-    def texts(self, column: int) -> list[tuple[int, str]]:
-        texts, changed = self.columns[column]
-        return list(zip(changed.arg_true().to_list(), texts.filter(changed).to_list(), strict=True))
+    """For each column with a change, the positions of its changed cells and their new texts."""
 
 
 @dataclass
@@ -50,6 +49,25 @@ class Grid:
     @property
     def is_delimited(self) -> bool:
         return self.layout.delimiter is not None
+
+    def marks(self, positions: pl.Series | list[int]) -> pl.Series:
+        """True for these rows, and False for all others."""
+        nowhere = pl.Series([False]).new_from_index(0, len(self.numbers))
+        return nowhere.scatter(positions, True) if len(positions) else nowhere
+
+    @property
+    def spaces(self) -> str:
+        # Under a wrong guess, what reads as a no-break space is half of a Chinese or Japanese character.
+        return _PLAIN_SPACES if self.encoding_guessed else SPACES
+
+
+def frame_of(columns: list[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(str(index)) for index, column in enumerate(columns)])
+
+
+def owners_of(counts: pl.Series) -> pl.Series:
+    """Which part each item is from, where parts of these sizes lie end to end: 0, 0, 1 for 2, 1."""
+    return pl.int_range(len(counts), dtype=pl.UInt32, eager=True).repeat_by(counts).explode()
 
 
 def unreadable(message: str) -> BadRequest:

@@ -2,14 +2,17 @@
 
 import polars as pl
 
+from workers.tables.cores import across
 from workers.tables.dates import LOOKS_LIKE_DATE
+from workers.tables.grid import frame_of
 
-PLAIN_SPACES = " \t\r\n\u3000"
-SPACES = PLAIN_SPACES + "\xa0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\ufeff"
 NUMBER = r"^[-+−(]?[$€£¥]?\s?[-+−]?(?:\d[\d.,'\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?[%$€£¥元]?[-)]?$"
+_LINK_OR_CODE = r"^[^@\s]*[\d/][^@\s]*$"
+_ODD_SPACING = r"\s{2,}|[^\S ]"
 _NO_VALUE = ["", "n/a", "N/A", "N/a", "#N/A", "n.a.", "null", "NULL", "NaN", "undefined", "tbd", "TBD", "--"]
 # Among words these can be meant: Namibia, no allergies, a Ms Null.
 _NO_NUMBER = ["na", "none", "nil", "null", "nan", "-", "–", "—", "?"]
+_LONGEST = max(map(len, _NO_VALUE))
 
 
 def is_number(texts: pl.Series) -> pl.Series:
@@ -22,15 +25,16 @@ def is_date(texts: pl.Series) -> pl.Series:
 
 def is_missing(texts: pl.Series) -> pl.Series:
     bare = texts.fill_null("").str.strip_chars()
-    missing = bare.is_in(_NO_VALUE)
-    doubtful = bare.str.contains_any(_NO_NUMBER, ascii_case_insensitive=True) & (bare.str.len_bytes() <= 4)
-    if not doubtful.any():
-        return missing
-    doubtful &= bare.str.to_lowercase().is_in(_NO_NUMBER)
-    others = bare.filter(~missing & ~doubtful).unique()
-    if 2 * (others.str.contains(NUMBER) | is_date(others)).sum() > len(others):
-        return missing | doubtful
-    return missing | ((bare == "-") & ("+" not in others))
+    short = (bare.str.len_bytes() <= _LONGEST).arg_true()
+    words = bare.gather(short).unique()
+    missing = words.is_in(_NO_VALUE)
+    if (doubtful := words.str.to_lowercase().is_in(_NO_NUMBER) & ~missing).any():
+        others = bare.filter(~bare.is_in(words.filter(missing | doubtful).implode())).unique()
+        if 2 * others.str.contains(f"{NUMBER}|{LOOKS_LIKE_DATE}").sum() > len(others):
+            missing |= doubtful
+        elif "+" not in others:
+            missing |= words == "-"
+    return bare.is_in(words.filter(missing).implode())
 
 
 def composed(texts: pl.Series) -> pl.Series:
@@ -44,4 +48,30 @@ def composed(texts: pl.Series) -> pl.Series:
 def folded(texts: pl.Series) -> pl.Series:
     """The same for texts that differ only in case, spacing or how their accents are stored."""
     lowered = composed(texts.fill_null("").str.to_lowercase())
-    return lowered.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
+    if len(spaced := lowered.str.contains(_ODD_SPACING).arg_true()):
+        lowered.scatter(spaced, lowered.gather(spaced).str.replace_all(_ODD_SPACING, " "))
+    return lowered.str.strip_chars()
+
+
+def tally(texts: pl.Series) -> pl.DataFrame:
+    """Each distinct `text` and its `count`, in the order in which they first appear."""
+    return texts.to_frame("text").group_by("text", maintain_order=True).len("count")
+
+
+def rare_spellings(counts: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """The texts of a tally that are more often written in another case, and how."""
+    lower = counts["text"].str.to_lowercase()
+    if not (varied := lower.hash().is_duplicated()).any():
+        return lower.clear(), lower.clear()
+    # Case counts in links and in codes like aB3x.
+    words = counts.with_columns(lower=lower).filter(varied, ~pl.col("text").str.contains(_LINK_OR_CODE))
+    common = pl.col("text").first().over("lower")
+    rare = words.sort("count", descending=True, maintain_order=True).select("text", common=common)
+    rare = rare.filter(pl.col("text") != pl.col("common"))
+    return rare["text"], rare["common"]
+
+
+def count_values(columns: list[pl.Series], rows: pl.Series) -> pl.Series:
+    """How many cells of each of these rows hold more than spaces."""
+    marks = across(lambda cells: cells.str.contains(r"\S"), frame_of(columns)[rows].get_columns())
+    return frame_of(marks).sum_horizontal().cast(pl.UInt32)

@@ -7,7 +7,7 @@ from runtime.settings.tables import TableSettings
 from schemas.errors import TooLarge
 from schemas.tables import ReadOptions, Upload
 from workers.tables.formats.delimited import read_delimited
-from workers.tables.formats.records import read_records
+from workers.tables.formats.json import read_records
 from workers.tables.formats.text import decode
 from workers.tables.grid import Grid, unreadable
 from workers.tables.table import Table

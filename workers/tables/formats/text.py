@@ -17,6 +17,8 @@ _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _LEGACY = ["cp1252", "gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251", "mac-roman", "utf-16-le"]
 # The detector sees only these, since ids and numbers drown out the few words that tell.
 _FOREIGN_WORDS = re.compile(rb"[\x80-\xff][^,;\t\r\n]*")
+# Text that was copied from a chat or a README.
+_OPENING_FENCE = re.compile(rb"```\w*[ \t]*(?:\r\n?|\n)")
 
 
 @dataclass
@@ -25,11 +27,23 @@ class Source:
     """The whole text as one value, so that a large file never becomes a Python string."""
     start: str
     encoding: str
-    bom: bytes
     guessed: bool
+    is_ascii: bool
+    before: bytes
+    """A byte-order mark and a code fence, which go out as they came."""
+    after: bytes
+
+    @property
+    def first_line(self) -> int:
+        return 2 if self.after else 1
+
+    @property
+    def ending(self) -> str:
+        """Old Mac files end their lines with CR, and may have LF inside fields."""
+        return "\r" if self.start.count("\r") - self.start.count("\r\n") > self.start.count("\n") else "\n"
 
     def encode(self, utf8: bytes) -> bytes:
-        marked = self.bom + utf8
+        marked = self.before + utf8 + self.after
         try:
             return marked if self.encoding == "utf-8" else marked.decode().encode(self.encoding)
         except UnicodeEncodeError as error:
@@ -50,9 +64,13 @@ def decode(content: bytes, named: str | None) -> Source:
 
 
 def _source(utf8: bytes, encoding: str, guessed: bool) -> Source:
-    bom = codecs.BOM_UTF8 if utf8.startswith(codecs.BOM_UTF8) else b""
-    text = pl.Series([utf8.removeprefix(bom)]).cast(pl.String)
-    return Source(text, utf8[len(bom) : START_BYTES].decode(errors="ignore"), encoding, bom, guessed)
+    first, last = len(codecs.BOM_UTF8) if utf8.startswith(codecs.BOM_UTF8) else 0, len(utf8)
+    if (fence := _OPENING_FENCE.match(utf8, first)) and utf8[fence.end() :].rstrip().endswith(b"```"):
+        first, last = fence.end(), utf8.rindex(b"```")
+    inside = utf8[first:last]
+    start = inside[:START_BYTES].decode(errors="ignore")
+    text = pl.Series([inside]).cast(pl.String)
+    return Source(text, start, encoding, guessed, inside.isascii(), utf8[:first], utf8[last:])
 
 
 def _transcode(content: bytes, encoding: str) -> bytes:

@@ -1,17 +1,22 @@
 """The operations that remove rows. Of equal rows, the first stays."""
 
 import re
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
 from schemas.tables import CleanOptions
-from workers.tables.table import Table, frame_of
-from workers.tables.values import SPACES, composed, folded
+from workers.tables.cores import Cellwise, across, along
+from workers.tables.grid import frame_of
+from workers.tables.table import Table
+from workers.tables.values import composed, count_values, folded
 from workers.tables.wording import some
 
+_SAMPLE = 200
 _ID_NAME = re.compile(r"(?i:(.*[ _-])?(id|uuid|no\.?|nr\.?|#)|index|row)|.*[a-z]I[dD]|序号|编号")
 _PLACEHOLDER = (
-    r"(?i)^\s*(?:(?:test|dummy)[ _-]?(?:user|row|record|entry|data|account|customer|name)[ _-]?\d*"
+    r"^\s*(?i:(?:test|dummy)[ _-]?(?:user|row|record|entry|data|account|customer|name)[ _-]?\d*"
     r"|this is (?:just |only )?a test\W*|(?:test\W+)?please ignore\W*|asdf\w*|foo ?bar|lorem ipsum.*"
     r"|test\d*@(?:test|example)\.\w+|测试(?:数据|用户|账号)\d*|(?:测试\w{0,2}\W*)?请忽略\W*)\s*$"
 )
@@ -19,50 +24,42 @@ _PLACEHOLDER = (
 _BARE_WORD = r"^\s*(?:(?i:test|dummy|debug)\d*|foo|tmp|测试\d*)\s*$"
 
 
-def repeated_headers(table: Table) -> pl.Series:
-    if table.header is None:
-        return table.nowhere
-    rows = table.live.arg_true()
-    for title, column in zip(table.titles, table.columns, strict=True):
-        if len(rows):
-            # Files that were joined end to end bring their byte-order marks along.
-            rows = rows.filter(
-                column.gather(rows).fill_null("").str.strip_chars(SPACES) == title.strip(SPACES)
-            )
-    return table.marks(rows)
-
-
-def duplicates(table: Table, columns: dict[int, pl.Series]) -> pl.Series:
-    """The records that equal an earlier one in these columns."""
-    # A missing field and an empty one are the same in CSV, but a missing key is not an empty text.
-    keys = [texts.fill_null("") if table.grid.is_delimited else texts for texts in columns.values()]
-    if fixed := table.fixed:
-        keys += [fixed[column] for column in columns]
-    if table.grid.unseen is not None:
-        keys.append(table.grid.unseen)
-    rows = frame_of(keys)
+def duplicates(table: Table, columns: list[int], spelling: Cellwise) -> pl.Series:
+    """The records that equal an earlier one of their section in these columns, once spelt alike."""
+    cells = frame_of([table.columns[index] for index in columns])
+    rows = (table.live & table.filled).arg_true()
+    # A varied column clears most rows by itself, so only the others are spelt out in full.
+    variety = cells.head(_SAMPLE).select(pl.all().n_unique()).row(0)
+    texts = along(spelling, cells.to_series(variety.index(max(variety))).gather(rows))
+    rows = rows.filter(texts.hash().is_duplicated())
+    apart = [marks for marks in (table.grid.unseen, table.outline.sections) if marks is not None]
+    apart += [table.fixed[index] for index in columns if table.fixed]
+    keys = frame_of([*across(spelling, cells[rows].get_columns()), *(marks.gather(rows) for marks in apart)])
     # Hashes only shortlist: the rows themselves decide.
-    suspects = (table.live & table.filled & rows.hash_rows().is_duplicated()).arg_true()
-    again = rows[suspects].select(~pl.struct(pl.all()).is_first_distinct()).to_series()
-    return table.marks(suspects.filter(again))
+    suspects = keys.hash_rows().is_duplicated()
+    again = keys.filter(suspects).select(~pl.struct(pl.all()).is_first_distinct()).to_series()
+    return table.grid.marks(rows.filter(suspects).filter(again))
 
 
 def exact_duplicates(table: Table) -> pl.Series:
-    return duplicates(table, dict(enumerate(map(composed, table.columns))))
+    # A missing field and an empty one are the same in CSV, but a missing key is not an empty text.
+    def spelling(texts: pl.Series) -> pl.Series:
+        return composed(texts.fill_null("") if table.grid.is_delimited else texts)
+
+    return duplicates(table, table.find([]), spelling)
 
 
 def near_duplicates(table: Table, ignore: list[str]) -> pl.Series:
     ignored = table.find(ignore) if ignore else [0] if _ID_NAME.fullmatch(table.names[0]) else []
-    compared = {index: folded(texts) for index, texts in enumerate(table.columns) if index not in ignored}
-    if not compared:
-        return table.nowhere
+    if not (compared := [index for index in table.find([]) if index not in ignored]):
+        return table.grid.marks([])
+    rows = duplicates(table, compared, folded).arg_true()
     # Rows that hold nothing but their ids have nothing in common.
-    has_values = frame_of(list(compared.values())).select(pl.any_horizontal(pl.all() != "")).to_series()
-    return duplicates(table, compared) & has_values
+    return table.grid.marks(rows.filter(count_values([table.columns[index] for index in compared], rows) > 0))
 
 
 def dedup(table: Table, _options: CleanOptions) -> None:
-    table.remove("dedup", repeated_headers(table) | exact_duplicates(table))
+    table.remove("dedup", table.repeated_headers() | exact_duplicates(table))
 
 
 def dedup_near(table: Table, options: CleanOptions) -> None:
@@ -70,10 +67,16 @@ def dedup_near(table: Table, options: CleanOptions) -> None:
 
 
 def remove_test(table: Table, _options: CleanOptions) -> None:
-    marked = pl.all().str.contains(_PLACEHOLDER).fill_null(False)
-    rows = frame_of(table.columns).select(pl.any_horizontal(marked)).to_series()
-    for column, cells in enumerate(table.columns):
-        bare = (cells.str.contains(_BARE_WORD) & table.live & ~rows).fill_null(False)
+    found = across(lambda cells: cells.str.contains(f"{_PLACEHOLDER}|{_BARE_WORD}"), table.columns)
+    suspects = {column: marks.arg_true() for column, marks in enumerate(found) if marks.any()}
+
+    def marks(column: int, pattern: str) -> pl.Series:
+        places = suspects[column]
+        return table.grid.marks(places.filter(table.columns[column].gather(places).str.contains(pattern)))
+
+    rows = reduce(or_, (marks(column, _PLACEHOLDER) for column in suspects), table.grid.marks([]))
+    for column in suspects:
+        bare = marks(column, _BARE_WORD) & table.live & ~rows
         if not bare.any():
             continue
         texts = table.texts(column)
@@ -81,6 +84,6 @@ def remove_test(table: Table, _options: CleanOptions) -> None:
         if 2 * texts.n_unique() > len(texts):
             rows = rows | bare
         else:
-            words = some(cells.filter(bare).unique(maintain_order=True).to_list())
+            words = some(table.columns[column].filter(bare).unique(maintain_order=True).to_list())
             table.note(f"{table.label(column)} looks like categories, so its rows with {words} were kept.")
-    table.remove("remove_test", rows & ~repeated_headers(table))
+    table.remove("remove_test", rows & ~table.repeated_headers())

@@ -27,7 +27,7 @@ def read_workbook(content: bytes, wanted: str | None, limits: TableSettings) -> 
         sheet = choose(list(package.sheets) if wanted else package.shown, wanted, reader.width_of, notes)
         formulas = Formulas(package, sheet, limits.max_cells)
         cells = Cells(reader, sheet, limits.max_cells)
-        needed = needed_rows(package, sheet, formulas)
+        needed = needed_rows(package, sheet, formulas, cells.filled)
     if formulas.untraceable:
         needed = {(number, number) for number in cells.numbers}
         notes.append(f"No row can be removed, since the workbook uses {formulas.untraceable}.")

@@ -85,6 +85,9 @@ class CellReader:
             return *self._strings[int(value)], ""
         if kind == "b":
             return "TRUE" if value == "1" else "FALSE", True, ""
+        if kind == "e":
+            # A picture in a cell is stored as an error with the number of its picture.
+            return value, True, cell.get("vm", "")
         code, is_date = self._formats.get(cell.get("s"), ("", False))
         return (self._date(value), True, value) if is_date and kind == "n" else (value, True, code)
 
@@ -117,7 +120,9 @@ class Cells:
             for cell in row.iterchildren("{*}c"):
                 if len(cell) and (content := reader.read(cell, number))[0]:
                     found[cell.get("r").rstrip(_DIGITS)][number] = content
-        height = max(map(max, found.values()), default=0)
+        self.filled = set[int]().union(*found.values())
+        """The numbers of the rows with a value."""
+        height = max(self.filled, default=0)
         width = max(map(column_index_from_string, found), default=0)
         check_size(height, width, max_cells)
         self.numbers = pl.int_range(1, height + 1, dtype=pl.UInt32, eager=True)
@@ -139,8 +144,8 @@ class Cells:
         """Gives the changed row numbers by column number."""
         self._package.changed.add(self._part)
         changed = defaultdict(list)
-        for index in edits.columns:
-            for position, text in edits.texts(index):
+        for index, edited in edits.columns.items():
+            for position, text in zip(*edited, strict=True):
                 self._write(self._cell(position + 1, index), text)
                 changed[index + 1].append(position + 1)
         return changed

@@ -116,16 +116,16 @@ class Formulas:
                 yield _Formula(element, sheet, place, areas, words)
 
     def _find_untraceable(self) -> str | None:
-        for formula in self._formulas:
-            touches = formula.sheet == self._sheet or any(
-                area.sheet == self._sheet.lower() for area in formula.areas
-            )
-            if "INDIRECT(" in formula.words or (touches and "OFFSET(" in formula.words):
+        ours = self._sheet.lower()
+        if any(one.sheet == self._sheet and one.element.get("t") == "dataTable" for one in self._formulas):
+            return "a what-if table"
+        for areas, words in [*((one.areas, one.words) for one in self._formulas), *self._names]:
+            if "INDIRECT(" in words or (
+                "OFFSET(" in words and (_uses_names(words) or any(area.sheet == ours for area in areas))
+            ):
                 return "INDIRECT or OFFSET, which find cells by their position"
-            if any(":" in area.sheet for area in formula.areas):
+            if any(":" in area.sheet for area in areas):
                 return "a reference that spans several sheets"
-            if touches and formula.element.get("t") == "dataTable":
-                return "a what-if table"
         if self._package.related(self._package.sheets[self._sheet], "pivotTable"):
             return "a pivot table on this sheet"
         return None
@@ -141,10 +141,13 @@ def _unshare(element: Element, place: str, shared: dict[str, Translator]) -> Non
         element.attrib.pop(name, None)
 
 
+def _uses_names(words: set[str]) -> bool:
+    return any(not word.endswith("(") for word in words)
+
+
 def _is_stale(formula: _Formula, dirty: dict[str, dict[int, list[int]]], rows_moved: bool) -> bool:
     """In `dirty`, column 0 holds the removed rows."""
-    uses_names = any(not word.endswith("(") for word in formula.words)
-    if uses_names or formula.words & _BY_POSITION or (rows_moved and "ROW(" in formula.words):
+    if _uses_names(formula.words) or formula.words & _BY_POSITION or (rows_moved and "ROW(" in formula.words):
         return True
     for area in formula.areas:
         if ":" in area.sheet:

@@ -19,10 +19,11 @@ _FORMULA_TAGS = {
     "totalsRowFormula",
     "definedName",
 }
+_USUAL_ROW_EMU = 15 * 12_700
 _COMMENTS = ("comments", "threadedComment")
 
 
-def needed_rows(package: Package, sheet: str, formulas: Formulas) -> set[tuple[int, int]]:
+def needed_rows(package: Package, sheet: str, formulas: Formulas, filled: set[int]) -> set[tuple[int, int]]:
     part, needed = package.sheets[sheet], set(formulas.needed_rows())
     for merge in package.tree(part).iterfind("{*}mergeCells/{*}mergeCell"):
         if (area := area_of(merge.get("ref", ""))).top < area.bottom:
@@ -32,6 +33,10 @@ def needed_rows(package: Package, sheet: str, formulas: Formulas) -> set[tuple[i
     for drawing in map(package.tree, package.related(part, "drawing")):
         for row in drawing.iterfind("*[{*}pic]/{*}from/{*}row"):
             needed.add((int(row.text) + 1, int(row.text) + 1))
+        # Empty rows under a chart are the room that was made for it. Without them it shrinks to nothing.
+        needed.update(
+            (row, row) for row in _covered_rows(drawing, max(filled, default=0)) if row not in filled
+        )
     for table in map(package.tree, package.related(part, "table")):
         area = area_of(table.get("ref", ""))
         needed.add((area.top, area.top))
@@ -45,6 +50,14 @@ def needed_rows(package: Package, sheet: str, formulas: Formulas) -> set[tuple[i
         for source in package.tree(chart).iter("{*}f"):
             needed.update(area[1:3] for area in parse(source.text or "")[0] if area.sheet == sheet.lower())
     return {(top, bottom) for top, bottom in needed if top <= bottom}
+
+
+def _covered_rows(drawing: Element, last: int) -> Iterator[int]:
+    for anchor in drawing.iterfind("*[{*}from]"):
+        top, size = int(anchor.findtext("{*}from/{*}row")), anchor.find("{*}ext")
+        height = 0 if size is None else int(size.get("cy")) // _USUAL_ROW_EMU
+        bottom = int(anchor.findtext("{*}to/{*}row", top + height))
+        yield from range(top + 1, min(bottom + 1, last) + 1)
 
 
 def remove_rows(package: Package, sheet: str, formulas: Formulas, removed: list[int]) -> None:
