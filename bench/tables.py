@@ -1,53 +1,24 @@
-"""Cleaning against pandas, file to file: `python -m bench.tables [csv|growth|formats]`."""
+"""Cleaning against pandas, file to file: `python -m bench.tables [csv|formats|operations|growth]`."""
 
-import random
+import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from datetime import date, timedelta
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pandas as pd
 
 from bench import tables_pandas
 from bench.harness import print_table
+from bench.tables_data import events, make_table, members, survey, tickets
 from tests.support.stack import Stack
 
-CITIES = ["Oslo", "Köln", "Bar Harbor", "北京", "São Paulo", "Lyon", "Leeds", "Washington, D.C."]
-READERS = {
-    ".csv": lambda path: pd.read_csv(path, dtype=str, keep_default_na=False),
-    ".jsonl": lambda path: pd.read_json(path, lines=True, dtype=False, convert_dates=False),
-    ".xlsx": lambda path: pd.read_excel(path, dtype=str, keep_default_na=False),
-}
-
-
-def make_table(folder, rows, suffix=".csv"):
-    """One row in 20 is a duplicate, one name in 10 has stray spaces, and 7 dates in 10 are day first."""
-    chance, records = random.Random(rows), []
-    for number in range(rows):
-        if records and chance.random() < 0.05:
-            records.append(chance.choice(records))
-            continue
-        day = date(2015, 1, 1) + timedelta(chance.randrange(4000))
-        name = f"Name{chance.randrange(50_000)} Family{chance.randrange(5000)}"
-        records.append(
-            {
-                "id": f"{number:07}",
-                "name": f" {name} " if chance.random() < 0.1 else name,
-                "email": f"user{number}@example.org",
-                "city": chance.choice(CITIES),
-                "joined": day.strftime("%d/%m/%Y" if chance.random() < 0.7 else "%Y-%m-%d"),
-                "amount": chance.randrange(100_000) / 100,
-                "status": chance.choice(["open", "paid", "late", ""]),
-            }
-        )
-    path = folder / f"{rows}{suffix}"
-    tables_pandas.write(pd.DataFrame(records), str(path))
-    return path
+OPERATIONS = ["dedup_near", "fix_case", "fill_missing", "remove_test", "profile"]
 
 
 def race(contenders, runs):
@@ -61,34 +32,47 @@ def race(contenders, runs):
     return [statistics.median(taken) for taken in times]
 
 
-def compare(stack, path, runs):
+def compare(stack, path, task, runs):
     ours, theirs = path.with_stem("ours"), path.with_stem("theirs")
+    options = {"default": {}, "fix_case": {"ops": task, "fix_case_cols": "name"}}.get(task, {"ops": task})
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    flags, url = [*flags, "--out", ours], f"/v1/tables/clean?reply=file&{urlencode(options)}"
+    if task == "profile":
+        flags, url = ["--profile"], "/v1/tables/profile"
     command, script, http, warm = race(
         [
-            lambda: stack.cli("clean", path, "--out", ours),
-            lambda: subprocess.run([sys.executable, tables_pandas.__file__, path, theirs], check=True),
-            lambda: ours.write_bytes(stack.post("/v1/tables/clean?reply=file", path.read_bytes()).body),
-            lambda: tables_pandas.clean(str(path), str(theirs)),
+            lambda: stack.cli("clean", path, *flags),
+            lambda: subprocess.run([sys.executable, tables_pandas.__file__, task, path, theirs], check=True),
+            lambda: ours.write_bytes(stack.post(url, path.read_bytes()).body),
+            lambda: tables_pandas.run(task, str(path), str(theirs)),
         ],
         runs,
     )
-    assert READERS[path.suffix](ours).equals(READERS[path.suffix](theirs)), "the results differ"
-    return [path.name, path.stat().st_size / 1e6, command, script, script / command, http, warm, warm / http]
+    assert result(task, ours) == result(task, theirs), "the results differ"
+    size = path.stat().st_size / 1e6
+    return [path.name, task, size, command, script, script / command, http, warm, warm / http]
 
 
-def speed(folder, tables, runs):
+def result(task, path):
+    if task == "profile":
+        return [column["distinct"] for column in json.loads(path.read_text())["columns"][:40]]
+    return tables_pandas.read(str(path)).to_json()
+
+
+def speed(folder, cases, runs=3):
     with Stack(folder / "home", "ingress,tables") as stack:
         stack.post("/v1/tables/clean", b"a,b\n x,1\n")
-        rows = [compare(stack, make_table(folder, *table), runs) for table in tables]
+        rows = [compare(stack, make_table(folder, *table), task, runs) for table, task in cases]
     print("pandas", pd.__version__, "with" if find_spec("pyarrow") else "without", "pyarrow\n")
-    print_table(["Table", "MB", "Command s", "Script s", "Ratio", "HTTP s", "Loaded pandas s", "Ratio"], rows)
+    times = ["Command s", "Script s", "Ratio", "HTTP s", "Loaded pandas s", "Ratio"]
+    print_table(["Table", "Task", "MB", *times], rows)
 
 
 def growth(folder):
     """Each size gets a new worker, whose peak is read from Linux's own books."""
     rows = []
     for size in (50_000, 125_000, 250_000, 500_000):
-        content = make_table(folder, size).read_bytes()
+        content = make_table(folder, members, size, ".csv").read_bytes()
         with Stack(folder / f"home-{size}", "ingress,tables") as stack:
             clean = partial(stack.post, "/v1/tables/clean?reply=zip")
             clean(b"a,b\n x,1\n")
@@ -101,10 +85,20 @@ def growth(folder):
     print_table(["Rows", "Seconds", "µs a row", "Peak MB above idle", "Bytes a row"], rows)
 
 
+FORMATS = [
+    (members, 100_000, ".jsonl"),
+    (members, 100_000, ".json"),
+    (events, 100_000, ".jsonl"),
+    (tickets, 200_000, ".csv"),
+    (members, 200_000, ".tsv"),
+    (survey, 4000, ".csv"),
+    (members, 10_000, ".xlsx"),
+]
 PARTS = {
-    "csv": lambda folder: speed(folder, [(500,), (50_000,), (500_000,)], runs=3),
+    "csv": partial(speed, cases=[((members, rows, ".csv"), "default") for rows in (500, 50_000, 500_000)]),
+    "formats": partial(speed, cases=[(table, "default") for table in FORMATS]),
+    "operations": partial(speed, cases=[((members, 200_000, ".csv"), task) for task in OPERATIONS]),
     "growth": growth,
-    "formats": lambda folder: speed(folder, [(100_000, ".jsonl"), (10_000, ".xlsx")], runs=3),
 }
 
 if __name__ == "__main__":
