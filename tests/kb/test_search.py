@@ -158,6 +158,11 @@ def test_a_fair_cosine_is_no_result_where_chance_explains_it_unless_the_words_ag
     assert is_result() and not is_result(**chancier) and is_result(**chancier, word="boiler")
 
 
+def test_a_question_is_no_longer_for_being_in_a_script_of_wide_bytes():
+    questions = ["When is the engineer due", "हीटिंग इंजीनियर कब आएगा", "ช่างซ่อมจะมาเมื่อไหร่"]
+    assert all(is_result(cosine=0.3, question=question) for question in questions)
+
+
 def test_an_empty_query_lists_the_newest(stack):
     add(stack, {"title": "Just now"})
     assert titles(stack, "", recent_hours=1, limit=1) == ["Just now"]

@@ -6,6 +6,7 @@ The weights follow a logistic regression on related and unrelated questions; doc
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,9 +29,10 @@ class Allowance(NamedTuple):
         return self.weight * self.steps(size)
 
 
-QUESTION_BYTES = Allowance(0.17, 25, 200)
-PASSAGE_BYTES = Allowance(0.085, 100, 1000)
-PASSAGES = Allowance(0.07, 70, 15_000)
+# The first two count letters, and the third the passages that were searched.
+QUESTION = Allowance(0.17, 25, 200)
+PASSAGE = Allowance(0.085, 100, 1000)
+COLLECTION = Allowance(0.07, 70, 15_000)
 
 # Beside the index model's lead, whose weight is 1. A cosine far below the usual says no more than a low one.
 LEAST_LEAD = -0.4
@@ -45,6 +47,8 @@ SURE_COVERAGE = 0.6
 FIELD_LEAD, FIELD_COVERAGE = 0.1, 0.2
 # A passage with this share of the score of the best related one is a result too.
 NEAR_THE_BEST = 0.55
+
+_DENSE = re.compile("[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff00-\uffef]")
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,11 @@ class Floor:
     def _margin(self, one: Found) -> float:
         asked, lead, opinion = _size(self.question), self._lead(one.candidate.cosine), one.candidate.opinion
         second = STAND_IN_WEIGHT * lead + DOUBT if opinion is None else OPINION_WEIGHT * opinion
-        wording = (WORDING_WEIGHT + WORDING_PER_STEP * QUESTION_BYTES.steps(asked)) * one.coverage
+        wording = (WORDING_WEIGHT + WORDING_PER_STEP * QUESTION.steps(asked)) * one.coverage
         chance = (
-            QUESTION_BYTES.of(asked)
-            + PASSAGE_BYTES.of(_size(one.note.title + one.passage))
-            + PASSAGES.of(self.passages)
+            QUESTION.of(asked)
+            + PASSAGE.of(_size(one.note.title + one.passage))
+            + COLLECTION.of(self.passages)
         )
         return lead + second + wording - chance
 
@@ -82,5 +86,5 @@ class Floor:
 
 
 def _size(text: str) -> int:
-    """In UTF-8 bytes, which are about as much meaning in any script."""
-    return len(text.encode())
+    """In letters. A Chinese, Japanese or Korean character says about as much as three."""
+    return len(text) + 2 * len(_DENSE.findall(text))
