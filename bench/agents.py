@@ -19,7 +19,7 @@ from tests.agents.app import AGENT, explicit
 from tests.support.stack import CLAWYARD, ROOT, Stack
 
 AGENTS = {"sdk": [sys.executable, "-m", "bench.agents", "agent"], "bare": AGENT}
-ROUNDS = {1: 40, 1000: 15, 10_000: 3}
+ROUNDS = {1: 100, 1000: 80, 10_000: 5}
 SESSIONS, TURNS, UPDATES = 50, 3, 1000
 
 
