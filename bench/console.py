@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from itertools import count
 from types import SimpleNamespace
 
+import numpy as np
+
 from bench.harness import print_table
 from runtime.tables.ops import incidents
 from runtime.tables.vision import references, vectors
@@ -21,14 +23,17 @@ from tests.support.stack import eventually
 from tests.vision.support import enrol, face_pack, sample, saved
 from workers.ops import records
 from workers.ops.incidents import recent_jobs
+from workers.vectors import unit
 from workers.vision import store
+from workers.vision.galleries import pack
 
 SMALL = {"turns": 5000, "watchers": 30, "incidents": 10, "notes": 200, "subjects": 20}
 RUNS = 5
 VIEWS = ("Overview", "Workers", "Watchers", "Incidents", "Knowledge", "Register", "Chat")
-# The time since `began` at which two frames in a row find nothing loading or working.
+# The time since `began` at which two frames in a row find nothing loading, working or without its pictures.
 SETTLED = """async (began) => {
-    const busy = () => document.querySelector("[aria-busy=true], button:disabled, main:empty");
+    const unfinished = "[aria-busy=true], button:disabled, main:empty, li:first-child .crops:empty";
+    const busy = () => document.querySelector(unfinished);
     for (let calm = 0; calm < 2; calm = busy() ? 0 : calm + 1) await new Promise(requestAnimationFrame);
     return performance.now() - began;
 }"""
@@ -81,10 +86,9 @@ def grow(yard, times):
         db.execute(incidents.insert(), rows)
         real = db.execute(references.join(vectors).select()).first()
         for n in more["subjects"]:
-            # Bytes after a JPEG's end make it another reference, and the vector of no face matches nobody.
-            new = [
-                store.NewReference(real.crop + bytes([copy]), bytes(len(real.vector))) for copy in range(5)
-            ]
+            made = unit(np.random.default_rng(n).normal(size=(5, len(real.vector) // 4)))
+            # Bytes after a JPEG's end make it another reference.
+            new = [store.NewReference(real.crop + bytes(copy), pack(one)) for copy, one in enumerate(made)]
             store.add(db, Enrolment(name=f"Subject {n}", kind="person", images=[b""]), real.model, new)
     eventually(lambda: not home.get("/v1/kb/stats").json["pending"], 600, 0.5)
 
@@ -123,6 +127,7 @@ def timings(page):
     taken["Register: forget"] = click(page.locator("li", has_text="Pilot").get_by_role("button"))
     choose("Drop photos to enrol")
     page.get_by_label("Name").fill("Pilot")
+    page.evaluate("scrollTo(0, 0)")
     taken["Register: enrol"] = click(button("Enrol"))
     assert page.locator(".success").count() == 1
     visit(page, "Chat")
