@@ -40,6 +40,7 @@ def yard(tmp_path_factory):
         config = {
             "providers": {"main": provider.settings()},
             "vision": {"face_model": str(face_pack())},
+            "kb": {"english_model": None},
             "ops": {"watchdog": HURRIED | {"part_down_s": 120}},
             "scheduler": {"jobs": {"backpu": True}},
         }

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.ops.support import HURRIED, Pager, chat, hand_in, open_incidents, turn
 from tests.support.provider import calls, fails
 from tests.support.stack import Stack, eventually
+from workers.ops.duty import DUTY_KEY, DUTY_S
 
 
 @pytest.fixture(scope="module")
@@ -208,5 +209,9 @@ def test_the_other_worker_takes_over_the_watch(stack, pager):
     # Whichever of the two was on duty, it has been killed once by the end.
     stack.kill("ops")
     second.kill()
+    second.wait()
+    # The dead worker's claim lapses by itself, and the test need not sit out all of it.
+    assert 0 < stack.redis().ttl(DUTY_KEY) <= DUTY_S
+    stack.redis().expire(DUTY_KEY, 1)
     hand_in(stack, [turn(prompt_tokens=950, context=1000)])
     pager.heard("Alert", "95% of its model's context window")
