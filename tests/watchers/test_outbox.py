@@ -19,6 +19,14 @@ from workers.outbox.text import inert, split
 CHAT = "openclaw://telegram/42"
 
 
+async def drain(outbox):
+    """One look of `keep_draining`, to the end of each channel's round."""
+    await outbox._start_rounds()
+    if outbox._rounds:
+        await asyncio.wait(outbox._rounds.values())
+        await outbox._database.write(outbox._tidy)
+
+
 @pytest.fixture
 def hook():
     with Hook() as hook:
@@ -57,7 +65,7 @@ async def outbox_to(database, redis_url, home, gateway):
 async def emptied(outbox):
     async with asyncio.timeout(30):
         while (await outbox.state()).pending:
-            await outbox.drain()
+            await drain(outbox)
             await asyncio.sleep(0.01)
 
 
@@ -71,7 +79,7 @@ async def test_a_message_shares_the_fate_of_its_transaction(outbox_to, database,
         outbox.post(connection, "news", "rolled back")
         raise ZeroDivisionError
     assert [await outbox.send(topic, topic) for topic in ("news", "papers", "muted")] == [True, True, False]
-    await outbox.drain()
+    await drain(outbox)
     assert (hook.messages(), hook.messages("/papers")) == (["news"], ["papers"])
     assert await database.read(lambda db: db.execute(outbox_table.select()).all()) == []
 
@@ -82,8 +90,8 @@ async def test_a_failing_channel_backs_off_and_shows_no_secret_while_the_other_g
     hook.serve("/secret", status(500))
     outbox = outbox_to(hook.address("/secret"), CHAT, retry_s=600)
     await outbox.send("hello")
-    await outbox.drain()
-    await outbox.drain()
+    await drain(outbox)
+    await drain(outbox)
     state = await outbox.state()
     assert (state.pending, len(state.failures), len(hook.asked)) == (1, 1, 1)
     assert "secret" not in state.model_dump_json()
@@ -144,7 +152,7 @@ async def test_a_job_that_posts_again_after_a_crash_doubles_nothing(outbox_to, g
     for _ in range(2):
         await outbox.send("report", key="run-1")
         await outbox.send("report", key="run-1")
-        await outbox.drain()
+        await drain(outbox)
     assert texts(gateway) == ["report"]
 
 
@@ -155,10 +163,10 @@ async def test_quiet_hours_hold_all_but_critical_messages(outbox_to, hook):
     )
     await night.send("digest")
     await night.send("alert", critical=True)
-    await night.drain()
+    await drain(night)
     state = await night.state()
     assert (hook.messages(), state.pending, state.oldest_age_s) == (["alert"], 1, 0)
-    await outbox_to(hook.address()).drain()
+    await drain(outbox_to(hook.address()))
     assert hook.messages() == ["alert", "digest"]
 
 
@@ -175,7 +183,7 @@ async def test_an_alert_avoids_the_broken_channel_unless_it_is_the_only_one(outb
 async def test_an_address_that_nobody_understands_is_reported(outbox_to):
     outbox = outbox_to("nonsense://token", "openclaw://telegram")
     await outbox.send("hello")
-    await outbox.drain()
+    await drain(outbox)
     assert ["`notify`" in failure.error for failure in (await outbox.state()).failures] == [True, True]
 
 

@@ -179,6 +179,9 @@ def test_a_story_is_sent_when_it_reaches_its_points(stack, site):
     site.serve("/api/v1/search_by_date", *pages)
     add(stack, "news", preset="hn", base_url=site.url)
     assert [run(stack, "news")["sent"] for _ in range(3)] == [0, 1, 0]
+    for points, shown in [(100, True), (300, False)]:
+        tried = stack.cli("watch", "add", "hn", "--base-url", site.url, "--min-points", points, "--dry-run")
+        assert ("Rising" in tried.stdout) == shown
 
 
 def test_a_page_that_flips_back_and_forth_reports_every_change(stack, site, hook):

@@ -71,13 +71,6 @@ class Outbox:
         """For `worker.background`."""
         await repeat(LOOK_S, self._keep_looking)
 
-    async def drain(self) -> None:
-        """Tries what is due, and returns when each channel is done or has failed."""
-        await self._start_rounds()
-        if self._rounds:
-            await asyncio.wait(self._rounds.values())
-            await self._database.write(self._tidy)
-
     async def state(self) -> OutboxState:
         settings, now = self._live.current(), datetime.now(UTC)
         letters = [one for one in await self._database.read(store.waiting) if not _delivered(one, settings)]
