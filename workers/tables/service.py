@@ -31,7 +31,7 @@ async def serve(worker: Worker) -> AsyncIterator[None]:
     near_media = any(folder.parent.is_dir() for folder in settings.openclaw.media_folders())
 
     if sys.platform == "linux":
-        # With small pages, a sixth of the time for a large table goes to mapping fresh memory.
+        # With small pages, much of the time for a large table goes to mapping fresh memory.
         os.environ.setdefault("POLARS_THP", "1")
 
     # Polars is loaded by the first job, so a worker that is never used stays small.

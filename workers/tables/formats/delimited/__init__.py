@@ -55,7 +55,7 @@ def _find_delimiter(sample: str, suffix: str, notes: list[str]) -> str:
 
     def evenness(delimiter: str) -> tuple[float, bool]:
         rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
-        widths = [len(row) for row in rows if row]
+        widths = [len(row) for row in rows if row] if delimiter in sample else []
         agreeing = max(Counter(width for width in widths if width > 1).values(), default=0)
         # A table of one column can have any of them in a few of its values.
         return (agreeing / len(widths), False) if 3 * agreeing > len(widths) else (0, delimiter == usual)

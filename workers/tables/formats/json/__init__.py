@@ -15,6 +15,7 @@ from workers.tables.wording import some
 def read_records(source: Source, suffix: str, key: str | None, max_cells: int) -> Grid:
     notes: list[str] = []
     items = find_items(source, suffix, key, notes)
+    check_size(len(items.texts), 1, max_cells)
     first, others = source.first_line if items.by_line else 1, (~items.is_record).arg_true()
     if broken := (others.filter(items.texts.gather(others).str.contains(r"\S")) + first).to_list():
         kind = "Lines" if items.by_line else "Items"
@@ -41,7 +42,6 @@ def read_records(source: Source, suffix: str, key: str | None, max_cells: int) -
 class _Records:
     def __init__(self, items: Items, max_cells: int) -> None:
         self._items, height = items, int(items.is_record.sum())
-        check_size(height, 1, max_cells)
         self._parts, counts = grammar.split_objects(items.texts.filter(items.is_record))
         self._rows = owners_of(counts)
         """The row of each part."""
