@@ -1,7 +1,5 @@
 """The tables worker."""
 
-import os
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -29,10 +27,6 @@ async def serve(worker: Worker) -> AsyncIterator[None]:
     settings = worker.settings
     compute = Compute(settings.queues.hung_after_s)
     near_media = any(folder.parent.is_dir() for folder in settings.openclaw.media_folders())
-
-    if sys.platform == "linux":
-        # With small pages, much of the time for a large table goes to mapping fresh memory.
-        os.environ.setdefault("POLARS_THP", "1")
 
     # Polars is loaded by the first job, so a worker that is never used stays small.
     async def profile_table(request: ProfileRequest) -> Profile:
