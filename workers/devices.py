@@ -114,6 +114,7 @@ class Lazy(Generic[T]):
 
     async def _fetch(self) -> T:
         began = time.monotonic()
+        release_memory()  # Loading is when a worker's memory peaks.
         try:
             self.loaded = model = await self._loader.run(self._load, unbounded=True)
         finally:

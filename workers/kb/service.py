@@ -1,5 +1,6 @@
 """The kb worker."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -21,6 +22,9 @@ from workers.worker import Worker
 @asynccontextmanager
 async def serve(worker: Worker) -> AsyncIterator[None]:
     settings, hung_after_s = worker.settings.kb, worker.settings.queues.hung_after_s
+    # On a CPU, torch keeps kernels for each shape of batch. Texts have so many that memory would swell.
+    for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "48")
     database = await worker.open_database()
     compute, models = YieldingCompute(hung_after_s), Models(settings.unload_after_s)
     embedder = models.lazy("embedder", partial(Embedder, settings, compute))

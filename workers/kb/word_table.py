@@ -8,6 +8,9 @@ from typing import Any
 
 import torch
 
+# A smaller table is soon read whole, and would only keep the rest of its file mapped.
+MANY_WORDS = 100_000
+
 
 class MappedWords(torch.nn.Module):  # type: ignore[misc]
     _like: torch.Tensor
@@ -26,5 +29,5 @@ def leave_words_mapped(model: Any) -> None:
     for part in model:
         words = part.auto_model.get_input_embeddings() if hasattr(part, "auto_model") else None
         # A subclass may do more than look rows up, such as scale them.
-        if words is not None and type(words) is torch.nn.Embedding:
+        if words is not None and type(words) is torch.nn.Embedding and words.num_embeddings > MANY_WORDS:
             part.auto_model.set_input_embeddings(MappedWords(words.weight))
