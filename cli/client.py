@@ -3,6 +3,10 @@
 import http.client
 import json
 import os
+import select
+import socket
+from collections.abc import Iterator
+from io import BufferedReader
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -29,11 +33,11 @@ def request(
     headers: dict[str, str] | None = None,
     timeout: float | None = None,
 ) -> http.client.HTTPResponse:
-    """Sends bytes as they are and anything else as JSON. A refusal is raised as its own error."""
+    """Sends bytes and files as they are, and anything else as JSON. A refusal is raised."""
     url = urlsplit(base_url())
     dial = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
     sent = {"Authorization": f"Bearer {owner_token(home_folder())}"}
-    if isinstance(body, bytes):
+    if isinstance(body, bytes | BufferedReader):
         sent["Content-Type"] = "application/octet-stream"
     elif body is not None:
         body, sent["Content-Type"] = json.dumps(body).encode(), "application/json"
@@ -41,6 +45,10 @@ def request(
         path += "?" + urlencode(given, doseq=True)
     try:
         connection = dial(url.netloc, timeout=timeout)
+        if isinstance(body, BufferedReader):
+            # A pipe has no size, and then the body goes in chunks.
+            sent |= {"Content-Length": str(size)} if (size := os.fstat(body.fileno()).st_size) else {}
+            body = _until_answered(body, connection)
         connection.request(method, url.path + path, body, sent | (headers or {}))
         response = connection.getresponse()
     except (OSError, http.client.HTTPException) as error:
@@ -56,6 +64,15 @@ def call(method: str, path: str, body: Any = None, **options: Any) -> Any:
     """The JSON of the answer. It takes the options of `request`."""
     with request(method, path, body, **options) as response:
         return json.load(response)
+
+
+def _until_answered(file: BufferedReader, connection: http.client.HTTPConnection) -> Iterator[bytes]:
+    """A file past the limit is refused by its size, so the rest need not be read or sent."""
+    while block := file.read(2**20):
+        yield block
+        # Under TLS, the socket also stirs for the protocol's own messages.
+        if type(connection.sock) is socket.socket and select.select([connection.sock], [], [], 0)[0]:
+            return
 
 
 def _refusal(response: http.client.HTTPResponse) -> ClawyardError:

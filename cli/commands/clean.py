@@ -59,7 +59,8 @@ def command(
         "delimiter": "\t" if delimiter == r"\t" else delimiter,
     }
     if profile:
-        found = client.call("POST", "/v1/tables/profile", file.read_bytes(), query=query)
+        with file.open("rb") as table:
+            found = client.call("POST", "/v1/tables/profile", table, query=query)
         return print_json(found) if as_json else _print_profile(found)
     query |= {
         "ops": ops,
@@ -97,9 +98,10 @@ def _lists_changes(path: Path) -> bool:
 
 
 def _clean(file: Path, cleaned: Path, changes: Path, query: dict[str, Any]) -> dict[str, Any]:
-    with client.request(
-        "POST", "/v1/tables/clean", file.read_bytes(), query=query | {"reply": "zip"}
-    ) as reply:
+    with (
+        file.open("rb") as table,
+        client.request("POST", "/v1/tables/clean", table, query=query | {"reply": "zip"}) as reply,
+    ):
         archive = zipfile.ZipFile(io.BytesIO(reply.read()))
     *files, report = archive.infolist()
     for target, entry in zip([cleaned, changes], files, strict=True):

@@ -179,3 +179,10 @@ def test_a_worker_on_another_host_hands_the_tool_to_openclaws_host(stack, provid
     eventually(handed_over, timeout=90, every=0.3)
     worker.terminate()
     worker.wait()
+
+
+def test_the_command_stops_sending_a_file_that_is_refused_and_reads_a_pipe(stack, tmp_path):
+    with (huge := tmp_path / "huge.csv").open("wb") as sparse:
+        sparse.truncate(2**40)
+    assert "1 MiB" in stack.cli("clean", huge, check=False).stderr
+    assert "2 rows" in stack.cli("clean", "/dev/stdin", "--profile", input="a,b\n1,2\n3,4\n").stdout
