@@ -58,7 +58,8 @@ def no_worker(queue: str) -> NoWorker:
 
 
 @asynccontextmanager
-async def announce(broker: Broker, names: list[str], limits: QueueSettings) -> AsyncIterator[None]:
+async def announce(broker: Broker, names: list[str], limits: QueueSettings) -> AsyncIterator[asyncio.Event]:
+    """Gives an event that is set while callers can see this process."""
     marks = [_mark(name) for name in names]
     subscription = Subscription(broker, [*marks, _process_channel(os.getpid())], lambda _: None)
 
@@ -72,7 +73,7 @@ async def announce(broker: Broker, names: list[str], limits: QueueSettings) -> A
 
     beating = asyncio.create_task(beat())
     try:
-        yield
+        yield subscription.ready
     finally:
         beating.cancel()
         await subscription.close()

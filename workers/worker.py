@@ -124,8 +124,9 @@ class Worker:
         self.background(partial(repeat, TIDY_S, partial(rq_books.tidy, self.broker)))
         async with asyncio.TaskGroup() as group:
             helpers = [group.create_task(work()) for work in self._background]
-            async with announce(self.broker, queues, limits):
+            async with announce(self.broker, queues, limits) as seen:
                 takers = [group.create_task(self._take(queue)) for queue in queues]
+                await _first(seen.wait(), stopping.wait())
                 log.info("ready", queues=",".join(queues))
                 await stopping.wait()
                 for task in takers:

@@ -130,7 +130,7 @@ def test_users_redis_and_a_key_in_the_environment_are_used_and_named(stack, tmp_
         assert re.search(r"Model:  mistral .*MISTRAL_API_KEY", second.log)
         assert "not-a-real-key" not in second.log
         # The first stack's llm worker is no sign that this one's has started.
-        assert second.log.index("part=llm event=ready") < second.log.index("Clawyard is running")
+        assert second.redis().pubsub_numsub("clawyard:present:llm")[0][1] == 2
 
 
 def test_taken_port_is_named_with_the_remedy(tmp_path):
