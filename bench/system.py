@@ -129,18 +129,24 @@ def interfaces():
 
 def idle(seconds=60):
     with running() as stack:
-        time.sleep(5)
         family = [psutil.Process(stack.up.pid), *map(stack.child, [*PARTS, "redis"])]
-        before = [sum(process.cpu_times()[:2]) for process in family]
-        time.sleep(seconds)
-        used = [
-            (sum(one.cpu_times()[:2]) - was) / seconds * 100 for one, was in zip(family, before, strict=True)
-        ]
-        megabytes = [process.memory_info().rss / 1e6 for process in family]
-        rows = zip(
-            ["up", *PARTS, "redis", "all"], [*used, sum(used)], [*megabytes, sum(megabytes)], strict=True
-        )
-        print_table(["Idle process", "% of a core", "MB"], rows)
+
+        def rest():
+            time.sleep(5)
+            before = [sum(process.cpu_times()[:2]) for process in family]
+            time.sleep(seconds)
+            after = [sum(process.cpu_times()[:2]) for process in family]
+            used = [(now - was) / seconds * 100 for now, was in zip(after, before, strict=True)]
+            megabytes = [process.memory_info().rss / 1e6 for process in family]
+            return [*used, sum(used)], [*megabytes, sum(megabytes)]
+
+        fresh = rest()
+        enrol(stack, "Ada", sample("astronaut"))
+        index(stack, abstracts(20))
+        assert stack.post("/v1/kb/search", {"query": "heart"}).status == 200
+        assert stack.post("/v1/tables/profile", b"a,b\n1,2\n").status == 200
+        rows = zip(["up", *PARTS, "redis", "all"], *fresh, *rest(), strict=True)
+        print_table(["Idle process", "% of a core", "MB", "With models loaded, %", "MB"], rows)
 
 
 def capacity(streams=64):

@@ -5,7 +5,7 @@ import errno
 import os
 import signal
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import uvloop
@@ -53,12 +53,22 @@ def binding(settings: Settings) -> Iterator[None]:
         ) from None
 
 
-async def repeat(every_s: float, work: Callable[[], Awaitable[object]]) -> None:
+async def nap(seconds: float, alarm: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await alarm.wait()
+
+
+async def repeat(
+    every_s: float, work: Callable[[], Awaitable[object]], sooner: asyncio.Event | None = None
+) -> None:
     """Runs `work` now and then again after each pause. A failure is logged and ends only that round."""
+    sooner = sooner or asyncio.Event()
     while True:
+        sooner.clear()
         try:
             await work()
         except Exception as error:
             cause = error.code if isinstance(error, ClawyardError) else whereabouts(error)
             log.warning("a periodic task failed", task=getattr(work, "func", work).__qualname__, cause=cause)
-        await asyncio.sleep(every_s)
+        await nap(every_s, sooner)

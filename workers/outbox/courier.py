@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from runtime.broker import Broker
 from runtime.database import Database
 from runtime.logs import log
-from runtime.process import repeat
+from runtime.process import nap, repeat
 from runtime.settings import Settings
 from runtime.settings.live import LiveSettings
 from schemas.errors import BrokerUnavailable, ClawyardError, DatabaseUnavailable
@@ -22,7 +22,8 @@ from workers.outbox.quiet import awake_since
 from workers.outbox.store import Letter
 from workers.outbox.text import inert, split
 
-LOOK_S = 5
+# A message of this worker goes at once. The look is for retries, and for what other processes wrote.
+LOOK_S = 10
 # Messages sent from a backlog before the next look for a critical one.
 BETWEEN_LOOKS = 10
 LONGEST_PAUSE_S = 900
@@ -87,9 +88,7 @@ class Outbox:
         while True:
             self._wanted.clear()
             await self._start_rounds()
-            pause_s = min(LOOK_S, self._live.current().delivery.retry_s)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), pause_s)
+            await nap(min(LOOK_S, self._live.current().delivery.retry_s), self._wanted)
 
     async def _start_rounds(self) -> None:
         """Each channel has a task of its own, so that a slow one holds up no other."""

@@ -13,12 +13,14 @@ import sqlalchemy as sa
 from runtime.database import Database
 from runtime.home import write_private
 from runtime.logs import log, whereabouts
+from runtime.process import nap
 from schemas.errors import ClawyardError
 from schemas.kb import Note
 from workers.kb.store import reading
 
 # A change is announced at once. This round only makes up for an announcement that was lost.
-POLL_S = 15
+POLL_S = 45
+RETRY_S = 15
 
 
 class Index(Protocol):
@@ -81,8 +83,7 @@ class Follower:
             except Exception as error:
                 self._fail(error)
             self.opened.set()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), POLL_S)
+            await nap(RETRY_S if self.problem else POLL_S, self._woken)
 
     def _fail(self, error: Exception) -> None:
         known = error.message if isinstance(error, ClawyardError) else None

@@ -22,7 +22,7 @@ from schemas.kb import KbStats
 from workers.devices import Lazy
 from workers.kb.compute import YieldingCompute
 from workers.kb.index.chroma import Chroma
-from workers.kb.index.follower import POLL_S, Follower
+from workers.kb.index.follower import Follower
 from workers.kb.index.keywords import Keywords
 from workers.kb.index.meanings import Meanings
 from workers.kb.index.pictures import Pictures
@@ -31,6 +31,7 @@ from workers.kb.store import reading
 from workers.worker import Worker
 
 _CHANGED = "clawyard:kb:changed"
+_WATCH_S = 5
 
 
 class Indexes:
@@ -108,7 +109,7 @@ class Indexes:
         await self.opened()
         needed += self._folder.glob("chroma/chroma.sqlite3")
         while all(path.exists() for path in needed):  # noqa: ASYNC110
-            await asyncio.sleep(POLL_S / 3)
+            await asyncio.sleep(_WATCH_S)
         log.warning("the index folder was deleted; ending, so that the next kb worker rebuilds it")
         signal.raise_signal(signal.SIGTERM)
 
