@@ -13,6 +13,12 @@ from tests.support.stack import eventually
 
 # Test processes share the cores, and threads that wait for each other then take many times as long.
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+# The settings that load fastest, for tests that start the worker often.
+SMALL_KB = {
+    "model": "sentence-transformers/all-MiniLM-L6-v2",
+    "english_model": None,
+    "multilingual_model": None,
+}
 
 
 def settle(stack):

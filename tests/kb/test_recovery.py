@@ -7,16 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.kb.support import ONE_THREAD, add, search, settle, titles
+from tests.kb.support import ONE_THREAD, SMALL_KB, add, search, settle, titles
 from tests.support.stack import Stack, eventually, free_port
 
-SMALL = {
-    "kb": {
-        "model": "sentence-transformers/all-MiniLM-L6-v2",
-        "english_model": None,
-        "multilingual_model": None,
-    }
-}
+SMALL = {"kb": SMALL_KB}
 BOILER = {"title": "Boiler", "text": "The heating engineer comes on Tuesday."}
 BY_MEANING = "radiator technician visit"
 

@@ -12,6 +12,7 @@ import psutil
 
 from cli.parts import PARTS
 from tests.agents.app import AGENT
+from tests.kb.support import SMALL_KB
 from tests.support.postgres import Postgres
 from tests.support.provider import Provider
 from tests.support.stack import Stack, eventually, running
@@ -35,11 +36,7 @@ def configuration(provider, hook):
     return {
         "providers": {"main": provider.settings()},
         "vision": {"face_model": str(face_pack())},
-        "kb": {
-            "model": "sentence-transformers/all-MiniLM-L6-v2",
-            "english_model": None,
-            "multilingual_model": None,
-        },
+        "kb": SMALL_KB,
         "agents": {"scripted": {"command": AGENT}},
         "acp": {"idle_s": 5},
         "watchers": {"news": {"source": "feed", "url": f"{hook.url}/feed", "schedule": "@yearly"}},

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.agents.app import AGENT, App
+from tests.kb.support import SMALL_KB
 from tests.support.stack import CLAWYARD, ROOT, Stack, eventually, free_port
 from tests.vision.support import another_shot, enrol, face_pack, names, sample
 from tests.watchers.conftest import Hook
@@ -65,11 +66,7 @@ def cluster(tmp_path_factory, postgres, provider, hook):
     config = {
         "providers": {"main": provider.settings()},
         "vision": {"face_model": str(face_pack())},
-        "kb": {
-            "model": "sentence-transformers/all-MiniLM-L6-v2",
-            "english_model": None,
-            "multilingual_model": None,
-        },
+        "kb": SMALL_KB,
         "agents": {"scripted": {"command": AGENT}},
         "notify": {"default": [hook.address()]},
     }

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from runtime.context import annotate
 from runtime.database import Database
 from runtime.detached import Ticket
+from runtime.process import nap
 from runtime.settings import Settings
 from schemas.agents import (
     Bid,
@@ -142,9 +142,7 @@ class Holder:
                 return order
             if ahead != told:
                 turn.progress(Progress(position=(told := ahead), waiting=ahead, active=1))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(RECHECK_S):
-                    await turn_ended.wait()
+            await nap(RECHECK_S, turn_ended)
 
     async def _conclude(self, turn: Turn, outcome: Outcome, adopted: Ticket | None) -> Outcome:
         order = self._orders.pop(turn.id, None)

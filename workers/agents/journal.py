@@ -1,8 +1,8 @@
 """A turn's events in order, kept so that a follower can go on from any of them."""
 
 import asyncio
-from contextlib import suppress
 
+from runtime.process import nap
 from schemas.agents import TurnEvent
 
 BATCH_BYTES = 64 * 1024
@@ -32,9 +32,7 @@ class Journal:
         """None if nothing came."""
         if place >= len(self._events) and not self._batch:
             self._grown.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(patience_s):
-                    await self._grown.wait()
+            await nap(patience_s, self._grown)
         if place >= len(self._events):
             self._end_batch()
         return self._events[place] if place < len(self._events) else None

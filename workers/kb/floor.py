@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from workers.kb.index.meanings import Likeness
@@ -67,15 +68,23 @@ class Floor:
             yield from (one for one in found if one.candidate.score >= enough or self.admits(one))
 
     def admits(self, one: Found) -> bool:
+        return one.coverage >= self._enough_wording or self._margin(one) >= 0
+
+    @cached_property
+    def _enough_wording(self) -> float:
         in_field = len(self.meanings) >= DEPTH and self._lead(self.meanings[DEPTH - 1].cosine) >= FIELD_LEAD
-        return one.coverage >= (FIELD_COVERAGE if in_field else SURE_COVERAGE) or self._margin(one) >= 0
+        return FIELD_COVERAGE if in_field else SURE_COVERAGE
+
+    @cached_property
+    def _asked(self) -> int:
+        return _size(self.question)
 
     def _margin(self, one: Found) -> float:
-        asked, lead, opinion = _size(self.question), self._lead(one.candidate.cosine), one.candidate.opinion
+        lead, opinion = self._lead(one.candidate.cosine), one.candidate.opinion
         second = STAND_IN_WEIGHT * lead + DOUBT if opinion is None else OPINION_WEIGHT * opinion
-        wording = (WORDING_WEIGHT + WORDING_PER_STEP * QUESTION.steps(asked)) * one.coverage
+        wording = (WORDING_WEIGHT + WORDING_PER_STEP * QUESTION.steps(self._asked)) * one.coverage
         chance = (
-            QUESTION.of(asked)
+            QUESTION.of(self._asked)
             + PASSAGE.of(_size(one.note.title + one.passage))
             + COLLECTION.of(self.passages)
         )
